@@ -1,0 +1,31 @@
+"""Find the chapters that came with this copy of rlbook."""
+
+from importlib import metadata
+from pathlib import Path
+
+from grader.errors import RlbookError
+
+
+def content_root() -> Path:
+    """The folder that holds `notebooks/` and `solutions/`: the checkout, or `share/rlbook` in an installation."""
+    checkout = Path(__file__).resolve().parent.parent
+    if (checkout / "pyproject.toml").is_file() and (checkout / "notebooks").is_dir():
+        return checkout
+    for file in metadata.files("rlbook") or []:
+        if file.parts[-3:-1] == ("rlbook", "notebooks"):
+            return Path(str(file.locate())).resolve().parent.parent
+    raise RlbookError("This installation of rlbook has no chapters. Install it again.")
+
+
+def chapter_sources(folder: Path, wanted: list[str]) -> list[Path]:
+    """The sources in `folder` that `wanted` names, in full or by number, or all of them if it names none."""
+    sources = sorted(folder.glob("[0-9][0-9]_*.py"))
+    if not sources:
+        raise RlbookError(f"{folder} holds no chapter. A chapter's source is named like 01_bandits.py.")
+    chosen = set()
+    for name in wanted:
+        matches = [path for path in sources if name.zfill(2) in (path.stem, path.stem[:2])]
+        if not matches:
+            raise RlbookError(f"There is no chapter {name}. Choose from: {', '.join(path.stem for path in sources)}.")
+        chosen.update(matches)
+    return sorted(chosen) or sources

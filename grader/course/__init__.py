@@ -1,0 +1,1 @@
+"""The instructor's commands, which join the stages up."""

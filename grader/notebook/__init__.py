@@ -1,0 +1,1 @@
+"""Stage 2: make a chapter into notebooks, with recorded and proven answer keys."""

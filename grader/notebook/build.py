@@ -1,0 +1,77 @@
+"""`rlbook build`: make the students' notebooks from the chapters' sources."""
+
+import json
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbconvert import HTMLExporter
+from nbformat import NotebookNode
+
+from grader.errors import RlbookError, SourceError
+from grader.files import write_text
+from grader.notebook import keys
+from grader.notebook.assemble import assemble
+from grader.notebook.record import record
+from grader.notebook.template import Template
+from grader.notebook.versions import answered, reference_answers, student_version
+from grader.source.chapter import Chapter
+from rlbook_helpers.checks.key import Key
+
+MISTAKES_PER_EXERCISE = 2
+BUILD_SECRET = "the build's own seed"
+
+
+def source_notebook(
+    chapter: Chapter, published: Path, secret: str = BUILD_SECRET, *, written: bool = False, claims: bool = False
+) -> NotebookNode:
+    """The chapter with proven keys. Its visible key agrees with the notebook in the folder `published`."""
+    mistakes = sum(bool(variant.why) for variants in chapter.variants.values() for variant in variants)
+    if mistakes < (needed := MISTAKES_PER_EXERCISE * len(chapter.variants)):
+        raise SourceError(chapter.path, 1, f"the chapter has {mistakes} mistakes, and its exercises need {needed}.")
+    notebook = assemble(chapter, written=written, claims=claims)
+    record(notebook, chapter, secret, _published_key(published / f"{chapter.name}.ipynb"))
+    return notebook
+
+
+def build(chapter: Chapter, folder: Path, *, write: bool) -> bool:
+    """Returns whether the chapter's notebook in `folder` was out of date."""
+    path, text = folder / f"{chapter.name}.ipynb", as_text(student_version(source_notebook(chapter, folder)))
+    outdated = not path.is_file() or path.read_text(encoding="utf-8") != text
+    if outdated and write:
+        write_text(path, text)
+    return outdated
+
+
+def write_solved(chapter: Chapter, published: Path, folder: Path) -> NotebookNode:
+    """Run the solved chapter with its claims in a real kernel, and write it without them, as a notebook and a page."""
+    source = source_notebook(chapter, published, claims=True)
+    notebook = answered(student_version(source), reference_answers(Template(chapter.name, source)))
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        NotebookClient(notebook, timeout=None, store_widget_state=False).execute(cwd=str(folder))
+    except CellExecutionError as error:
+        failed = next(c for c in notebook.cells if any(out.output_type == "error" for out in c.get("outputs", ())))
+        lines = [part.line for part in chapter.parts if failed.id in (part.name, f"claim-{part.line}")]
+        cause = f"this cell fails with {error.ename}: {error.evalue}"
+        raise (SourceError(chapter.path, lines[0], cause) if lines else RlbookError(f"{failed.id}: {cause}")) from error
+    finally:
+        notebook.cells = [cell for cell in notebook.cells if not cell.id.startswith("claim-")]
+        for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)  # leaves the still picture
+        write_text(folder / f"{chapter.name}.ipynb", as_text(notebook))
+    write_text(folder / f"{chapter.name}.html", HTMLExporter().from_notebook_node(notebook)[0])
+    return notebook
+
+
+def as_text(notebook: NotebookNode) -> str:
+    return f"{nbformat.writes(notebook)}\n"
+
+
+def _published_key(path: Path) -> Key:
+    try:
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+    except (FileNotFoundError, ValueError):  # a merge conflict, say; the build is about to replace it
+        return {}
+    return next(filter(None, (keys.visible_key("".join(cell["source"])) for cell in cells)), {})

@@ -1,0 +1,1 @@
+"""Stage 6: write the gradebook, the graded notebooks and the feedback pages."""

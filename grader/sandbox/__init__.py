@@ -1,0 +1,1 @@
+"""Stage 4: run cells in another process, confined and within limits."""

@@ -1,0 +1,1 @@
+"""Stage 1: read a chapter from its one source file."""

@@ -1,0 +1,1 @@
+"""Stage 3: find what a student handed in, and line it up with the assignment."""

@@ -1,0 +1,128 @@
+"""Compare an attempt with the key, and work out what went wrong."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rlbook_helpers.checks.attempt import Attempt, Failure
+from rlbook_helpers.checks.key import ExerciseKey, Key, Mistake
+from rlbook_helpers.checks.values import Case
+
+
+@dataclass(frozen=True)
+class Row:
+    """One case of the key beside the student's result."""
+
+    case: Case
+    actual: Any
+    ran: bool
+    right: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`waiting_for` is the exercise, this one or an earlier one, whose stub the check ran into."""
+
+    exercise: ExerciseKey
+    attempt: Attempt
+    rows: tuple[Row, ...]
+    waiting_for: ExerciseKey | None = None
+    mistake: Mistake | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.attempt.failure is None and bool(self.rows) and all(row.right for row in self.rows)
+
+    @property
+    def attempted(self) -> bool:
+        return self.waiting_for is not self.exercise
+
+    @property
+    def advice(self) -> str:
+        """The matching mistake's explanation, or else what the wrong values themselves suggest."""
+        if self.mistake:
+            return self.mistake.why
+        clues = (_clue(row.case, row.actual) for row in self.rows if row.ran and not row.right)
+        return next(filter(None, clues), "")
+
+
+def judge(key: Key, name: str, attempt: Attempt) -> Verdict:
+    exercise = key[name]
+    values = {case.name: case.value for case in attempt.cases}
+    rows = tuple(
+        Row(case, values[case.name], True, case.accepts(values[case.name]))
+        if case.name in values
+        else Row(case, None, False, False)
+        for case in exercise.cases
+    )
+    verdict = Verdict(exercise, attempt, rows, _stub_reached(key, attempt.failure))
+    if verdict.passed or verdict.waiting_for:
+        return verdict
+    return Verdict(exercise, attempt, rows, mistake=_diagnose(exercise, rows, attempt.failure))
+
+
+def _stub_reached(key: Key, failure: Failure | None) -> ExerciseKey | None:
+    if failure is None:
+        return None
+    for exercise in key.values():
+        if failure.kind == "NotImplementedError" and failure.function in exercise.defines:
+            return exercise
+        if failure.kind == "NameError" and any(failure.message.startswith(f"name '{n}'") for n in exercise.defines):
+            return exercise
+    return None
+
+
+def _diagnose(exercise: ExerciseKey, rows: tuple[Row, ...], failure: Failure | None) -> Mistake | None:
+    """The mistake with just these results, or else one whose every symptom shows, beside those of a second slip."""
+    partly = None
+    for mistake in exercise.mistakes:
+        reached = sum(row.ran for row in rows) == len(mistake.values)
+        if not reached or mistake.error != (failure and failure.kind):
+            continue
+        same = [row.case.expecting(value).accepts(row.actual) for row, value in zip(rows, mistake.values)]
+        if all(same):
+            return mistake
+        symptoms = [
+            alike and not row.right
+            for row, value, alike in zip(rows, mistake.values, same)
+            if not row.case.accepts(value)
+        ]
+        if symptoms and all(symptoms):
+            partly = partly or mistake
+    return partly
+
+
+def _clue(case: Case, actual: Any) -> str:
+    if actual is None:
+        return "Your code gave None. Does every path through the function end in a `return`?"
+    if case.digits is not None:
+        return ""
+    if isinstance(actual, str) or isinstance(case.value, str):
+        return ""
+    if _shape(actual) != _shape(case.value):
+        return f"In “{case.name}” the result should be {_shape(case.value)}, and yours is {_shape(actual)}."
+    numbers, wanted = list(_numbers(actual)), list(_numbers(case.value))
+    if not all(map(math.isfinite, numbers)) and all(map(math.isfinite, wanted)):
+        return "Your result holds nan or inf. Look for a division by zero, the logarithm of zero or a huge exponent."
+    if any(wanted) and Case("", wanted).accepts([-number for number in numbers]):
+        return "Your result has the right size and the opposite sign. Look at the order of a subtraction."
+    return ""
+
+
+def _shape(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"a dict with the keys {', '.join(sorted(value))}"
+    sizes = []
+    while isinstance(value, list):
+        sizes.append(len(value))
+        value = value[0] if value else None
+    return f"of shape {tuple(sizes)}" if sizes else "a single value"
+
+
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, list):
+        for part in value:
+            yield from _numbers(part)
+    elif isinstance(value, int | float):
+        yield value
