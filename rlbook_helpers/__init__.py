@@ -1,1 +1,11 @@
-"""What the course's notebooks import: environments, tile coding, checks, plots and widgets."""
+"""What the course's notebooks import: environments, tile coding, checks, plots and widgets.
+
+Importing it registers the course's environments with Gymnasium, under names that begin with `rlbook/`.
+"""
+
+from rlbook_helpers import envs
+from rlbook_helpers.probes import ScriptedEnv
+from rlbook_helpers.progress import progress
+from rlbook_helpers.replay import replay
+
+__all__ = ["ScriptedEnv", "envs", "progress", "replay"]

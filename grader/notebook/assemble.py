@@ -17,7 +17,7 @@ from grader.source.names import DEFINITIONS, names_in, reachable
 from rlbook_helpers.checks.key import ExerciseKey
 
 EXPERIMENT_LINE = "# Experiment (not graded): change it as you like."
-SETUP = '''#@title Set-up: run this cell first
+SETUP = """#@title Set-up: run this cell first
 try:
     from rlbook_helpers.checks import Exercises
 except ModuleNotFoundError as error:
@@ -27,7 +27,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 # What the checks compare your results with. There is no need to read it.
-'''
+"""
 SCORE = """## Your score
 
 The next cell checks every exercise again, as your code stands now."""

@@ -1,6 +1,7 @@
 """`rlbook build`: make the students' notebooks from the chapters' sources."""
 
 import json
+import re
 from pathlib import Path
 
 import nbformat
@@ -44,10 +45,12 @@ def build(chapter: Chapter, folder: Path, *, write: bool) -> bool:
     return outdated
 
 
-def write_solved(chapter: Chapter, published: Path, folder: Path) -> NotebookNode:
+def write_solved(chapter: Chapter, published: Path, folder: Path, seed: int = 0) -> NotebookNode:
     """Run the solved chapter with its claims in a real kernel, and write it without them, as a notebook and a page."""
     source = source_notebook(chapter, published, claims=True)
     notebook = answered(student_version(source), reference_answers(Template(chapter.name, source)))
+    for cell in notebook.cells:
+        cell.source = re.sub(r"^SEED = 0\b", f"SEED = {seed}", cell.source, flags=re.MULTILINE)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         NotebookClient(notebook, timeout=None, store_widget_state=False).execute(cwd=str(folder))

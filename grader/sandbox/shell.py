@@ -124,7 +124,9 @@ class Shell(InteractiveShell):
         Exercises.collector = collector = Collector(step.oversample)
         result = self.run_cell(step.code)
         said = self.transcript
-        error = said.error or ("" if result.success else type(result.error_before_exec or result.error_in_exec).__name__)
+        error = said.error or (
+            "" if result.success else type(result.error_before_exec or result.error_in_exec).__name__
+        )
         attempt = collector.attempts[-1] if collector.attempts else None
         return Outcome(tuple(said.outputs), error, said.value, attempt, tuple(said.notes))
 
@@ -191,7 +193,9 @@ class Shell(InteractiveShell):
 
     def _command(self, command: str) -> str:
         if _INSTALLS.search(command):
-            self.transcript.notes.append(f"Nothing is installed or fetched while grading, so this was skipped: {command}")
+            self.transcript.notes.append(
+                f"Nothing is installed or fetched while grading, so this was skipped: {command}"
+            )
             return ""
         options: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
         return subprocess.run(self.var_expand(command, depth=2), shell=True, check=False, **options).stdout

@@ -45,6 +45,8 @@ def read_parts(path: Path) -> list[Part]:
 
 def _part(path: Path, cell: Any, line: int) -> Part:
     options = {key: value for key, value in cell.metadata.items() if key not in ("lines_to_next_cell", "cell_marker")}
+    if options == {"title": "claim"}:  # jupytext reads a lone word as a title
+        return Part("claim", "", cell.source.rstrip(), line)
     allowed = CODE if cell.cell_type == "code" else ("exercise", "written")
     kind = next((key for key in options if key in allowed), "text")
     if kind == "text" and (options or cell.cell_type != "markdown"):

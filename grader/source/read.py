@@ -21,8 +21,11 @@ def read_chapter(path: Path) -> Chapter:
     _check_structure(path, parts)
     answers = {part.name: part for part in parts if part.kind == "answer"}
     variants: dict[str, list[Variant]] = {name: [] for name in answers}
+    functions = {name for answer in answers.values() for name in names_in(answer.text).functions}
     kept, reveals = [], []
     for part in parts:
+        if part.kind == "check":
+            _check_hidden_rng(path, part, functions)
         if part.kind in _VARIANTS:
             variants[part.name].append(_variant(path, part, answers[part.name]))
         elif part.kind == "reuse":
@@ -55,6 +58,21 @@ def _check_structure(path: Path, parts: list[Part]) -> None:
             raise SourceError(path, same["exercise"].line, f'the exercise {name} has no {missing[0]}="{name}" cell.')
         if "exercise" in same and "\nHint: " not in same["exercise"].text:
             raise SourceError(path, same["exercise"].line, f"the exercise {name} has no line that begins `Hint: `.")
+
+
+def _check_hidden_rng(path: Path, check: Part, answers: set[str]) -> None:
+    """If an answer drew from the generator that makes the inputs, later inputs would depend on how it draws."""
+    spans = regions.hidden.spans(check.text)
+    todo: list[ast.AST] = [node for node in ast.parse(check.text).body if spans and node.lineno > spans[0][0]]
+    while todo:
+        node = todo.pop()
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in answers:
+            arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+            if "rng" in map(ast.unparse, arguments):
+                cause = "the hidden `rng` is for making inputs. Give the answer np.random.default_rng(0) instead."
+                raise SourceError(path, check.line + node.lineno, cause)
+        if not (isinstance(node, ast.Lambda | ast.FunctionDef) and "rng" in [arg.arg for arg in node.args.args]):
+            todo.extend(ast.iter_child_nodes(node))
 
 
 def _variant(path: Path, part: Part, answer: Part) -> Variant:

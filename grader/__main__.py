@@ -1,0 +1,5 @@
+"""`python -m grader` is the `rlbook` command."""
+
+from grader.cli import main
+
+main()

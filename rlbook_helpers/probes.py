@@ -1,0 +1,36 @@
+"""An environment for checks: it follows a script, so a loop's result does not depend on chance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+
+
+class ScriptedEnv(gym.Env):
+    """Every episode starts in `start` and then gives each `(next_state, reward)` of `steps`, whatever the action.
+
+    The last step is terminated or, with `truncated=True`, cut off. `actions` lists every action that it was given.
+    """
+
+    def __init__(
+        self, start: Any, steps: Sequence[tuple[Any, float]], truncated: bool = False, n_actions: int = 4
+    ) -> None:
+        self._start, self._steps, self._truncated = start, steps, truncated
+        self.action_space = gym.spaces.Discrete(n_actions)
+        self.actions: list[Any] = []
+        self._time: int | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._time = 0
+        return self._start, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._time is None:
+            raise RuntimeError("env.step() was called before env.reset().")
+        if self._time == len(self._steps):
+            raise RuntimeError("env.step() was called although the episode had ended.")
+        self.actions.append(action)
+        next_state, reward = self._steps[self._time]
+        self._time += 1
+        last = self._time == len(self._steps)
+        return next_state, reward, last and not self._truncated, last and self._truncated, {}
