@@ -1,5 +1,6 @@
 """Find the chapters that came with this copy of rlbook."""
 
+import re
 from importlib import metadata
 from pathlib import Path
 
@@ -18,12 +19,17 @@ def content_root() -> Path:
 
 
 def chapter_sources(folder: Path, wanted: list[str]) -> list[Path]:
-    """The sources in `folder` that `wanted` names, in full or by number, or all of them if it names none."""
+    """The sources that `wanted` gives by name, number or path, or all those in `folder` if it is empty."""
     sources = sorted(folder.glob("[0-9][0-9]_*.py"))
     if not sources:
         raise RlbookError(f"{folder} holds no chapter. A chapter's source is named like 01_bandits.py.")
     chosen = set()
     for name in wanted:
+        if Path(name).suffix == ".py" and Path(name).is_file():
+            if not re.fullmatch(r"\d\d_\w+", Path(name).stem):
+                raise RlbookError(f"Name {name} with two digits first, like 21_my_chapter.py.")
+            chosen.add(Path(name))
+            continue
         matches = [path for path in sources if name.zfill(2) in (path.stem, path.stem[:2])]
         if not matches:
             raise RlbookError(f"There is no chapter {name}. Choose from: {', '.join(path.stem for path in sources)}.")

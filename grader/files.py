@@ -16,4 +16,4 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, data: Any) -> None:
-    write_text(path, json.dumps(data))
+    write_text(path, json.dumps(data, default=vars))

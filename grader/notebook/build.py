@@ -53,11 +53,13 @@ def write_solved(chapter: Chapter, published: Path, folder: Path, seed: int = 0)
         cell.source = re.sub(r"^SEED = 0\b", f"SEED = {seed}", cell.source, flags=re.MULTILINE)
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        NotebookClient(notebook, timeout=None, store_widget_state=False).execute(cwd=str(folder))
+        quiet = ["--IPKernelApp.log_level=ERROR"]
+        NotebookClient(notebook, timeout=None, store_widget_state=False, extra_arguments=quiet).execute(cwd=str(folder))
     except CellExecutionError as error:
         failed = next(c for c in notebook.cells if any(out.output_type == "error" for out in c.get("outputs", ())))
         lines = [part.line for part in chapter.parts if failed.id in (part.name, f"claim-{part.line}")]
-        cause = f"this cell fails with {error.ename}: {error.evalue}"
+        place = re.search(r"-+> +\d+ (.*)", re.sub(r"\x1b\[[\d;]*m", "", error.traceback))
+        cause = f"this cell fails{f' at `{place[1].strip()}`' if place else ''} with {error.ename}: {error.evalue}"
         raise (SourceError(chapter.path, lines[0], cause) if lines else RlbookError(f"{failed.id}: {cause}")) from error
     finally:
         notebook.cells = [cell for cell in notebook.cells if not cell.id.startswith("claim-")]

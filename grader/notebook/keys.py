@@ -24,6 +24,10 @@ def visible_key(code: str) -> Key | None:
     return load_key(match[1]) if match else None
 
 
+def holds_key(code: str) -> bool:
+    return _VISIBLE.search(code) is not None
+
+
 def hidden_key(code: str) -> Key | None:
     match = _HIDDEN.search(code)
     return load_key(match[1]) if match else None

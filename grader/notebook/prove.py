@@ -124,7 +124,7 @@ class Prover:
         if cell.is_code and cell.role is not Role.SKIPPED:
             outcome = session.run(Step(code, SECONDS))
             if outcome.error or outcome.stopped:
-                cause = outcome.stopped or next((o.text for o in outcome.outputs if o.kind == "error"), outcome.error)
+                cause = outcome.stopped or outcome.error_text
                 raise self._fault(cell.grade_id, f"does not run: {cause}", variant, kinds=("given", "answer"))
 
     def _attempt(

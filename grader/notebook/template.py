@@ -1,6 +1,6 @@
 """A source notebook as the grader sees it: the role of each cell. It may be any nbgrader notebook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from grader.errors import RlbookError
 from grader.notebook import keys
 from grader.source import regions
-from grader.source.names import Names, names_in, reachable
+from grader.source.names import Names, names_in
 from rlbook_helpers.checks.key import Key
 
 SKIP_TAG = "experiment"
@@ -47,7 +47,7 @@ class Cell:
     full: str
     exercise: str = ""  # of a check
     hidden: str = ""  # the hidden part of a check, without its key
-    hidden_key: Key | None = None
+    hidden_key: Key = field(default_factory=dict)
 
     @property
     def is_code(self) -> bool:
@@ -88,12 +88,6 @@ class Template:
         """What the cells that are run for grading import."""
         return {module for cell in self.cells if cell.role is not Role.SKIPPED for module in cell.names.modules}
 
-    @cached_property
-    def uses(self) -> dict[str, set[str]]:
-        """For each exercise, every global name that its reference answer and its check reach."""
-        code = [cell.names for cell in self.cells if cell.role in (Role.GIVEN, Role.FREE, Role.ANSWER)]
-        return {name: reachable(check.names.uses, code) for name, check in self.checks.items()}
-
 
 def _read_cell(node: dict[str, Any], dialect: Dialect) -> Cell:
     marks, text, is_code = node["metadata"].get("nbgrader", {}), node["source"], node["cell_type"] == "code"
@@ -110,5 +104,5 @@ def _read_cell(node: dict[str, Any], dialect: Dialect) -> Cell:
         return Cell(Role.GIVEN if marks.get("locked") else Role.FREE, node, released, released)
     if exercise := keys.exercise_checked_by(released):
         hidden = keys.with_hidden_key(dialect.hidden.inside(text), None)
-        return Cell(Role.CHECK, node, released, f"{released}\n{hidden}", exercise, hidden, keys.hidden_key(text))
+        return Cell(Role.CHECK, node, released, f"{released}\n{hidden}", exercise, hidden, keys.hidden_key(text) or {})
     return Cell(Role.TEST, node, released, dialect.hidden.unmarked(text))

@@ -10,6 +10,7 @@ from rlbook_helpers.checks.attempt import Attempt, Failure
 from rlbook_helpers.checks.values import Case, to_plain
 
 MAX_REPLY_BYTES = 8 * 2**20
+STOPPED = "Stopped"
 OUTPUT_KINDS = ("stdout", "stderr", "display", "result", "error")
 
 
@@ -41,7 +42,18 @@ class Outcome:
     value: str = ""  # the last expression, as text
     attempt: Attempt | None = None
     notes: tuple[str, ...] = ()
-    stopped: str = ""  # why the grader ended it, as in "ran for more than 5 seconds"
+    stopped: str = ""  # why the grader ended it, as in "ran for more than 5 s"
+
+    @property
+    def error_text(self) -> str:
+        """The last line of the first traceback."""
+        return next((output.text.split("\n")[-1] for output in self.outputs if output.kind == "error"), self.error)
+
+    def as_attempt(self) -> Attempt:
+        """What a check reported, or a failure that says why it reported nothing."""
+        if self.stopped:
+            return Attempt(failure=Failure(STOPPED, f"Your code {self.stopped}, and was stopped."))
+        return self.attempt or Attempt(failure=Failure("NotRun", f"The check could not run. {self.error_text}".strip()))
 
 
 def send(channel: IO[bytes], message: Any) -> None:

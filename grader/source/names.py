@@ -2,13 +2,15 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_MAGIC = re.compile(r"^([ \t]*)[%!].*$", re.MULTILINE)
+_parsing = threading.Lock()  # neither the warning filters nor the parser of Python 3.11 is safe across threads
+_MAGIC = re.compile(r"^([ \t]*)(?:[%!]|\w+ *= *[%!]).*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ def parse(code: str) -> ast.Module | None:
     """The cell's syntax tree, with its magics read as `pass`, or None if it is not Python."""
     for text in (code, _MAGIC.sub(r"\1pass", code)):
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with _parsing, warnings.catch_warnings(action="ignore"):
                 return ast.parse(text)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
@@ -54,6 +56,16 @@ def names_in(code: str) -> Names:
     scopes = [node for node in outer if isinstance(node, DEFINITIONS)]
     free = {node.id for node in outer if isinstance(node, ast.Name)}.union(*map(_free, scopes))
     return Names(defines, functions, frozenset(uses & free), frozenset(modules))
+
+
+def statements(code: str) -> list[tuple[ast.stmt, str]]:
+    """Each top-level statement with its lines, decorators included."""
+    tree, lines = parse(code), code.split("\n")
+    found = []
+    for node in tree.body if tree else ():
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        found.append((node, "\n".join(lines[first - 1 : node.end_lineno])))
+    return found
 
 
 def reachable(uses: Iterable[str], cells: Iterable[Names]) -> set[str]:

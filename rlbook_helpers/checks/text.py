@@ -103,7 +103,7 @@ def _describe(failure: Failure, case: str) -> str:
     where = f"In the case “{case}”, " if case else "After the last case, "
     who = f"`{failure.function}` stopped at" if failure.function else "the check could not use your code at"
     if not failure.line:
-        return _wrap(f"{where}the check was stopped: {failure.message}")
+        return _wrap(failure.message)
     return f"{_wrap(where + who)}\n\n    {failure.line}\n\n{_wrap(f'{failure.kind}: {failure.message}')}"
 
 

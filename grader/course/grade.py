@@ -1,0 +1,163 @@
+"""`rlbook grade`: grade what has changed, and bring the gradebook and the feedback up to date."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import grader
+import rlbook_helpers
+from grader.course.assignment import Assignment, load_assignment
+from grader.course.examiner import Examiner
+from grader.course.folder import Course
+from grader.course.summary import Line, Summary
+from grader.errors import RlbookError
+from grader.files import write_json, write_text
+from grader.records.feedback import feedback_page
+from grader.records.gradebook import Ledger, Marks
+from grader.sandbox.limits import Limits
+from grader.scoring.results import Result
+from grader.submission.folder import TIMESTAMP, fingerprint, list_files
+from grader.submission.read import Unreadable
+
+Progress = Callable[[Iterable[Line], int], Iterable[Line]]
+
+
+@dataclass(frozen=True)
+class Options:
+    force: bool = False
+    strict: bool = False
+    confined: bool = True
+    jobs: int = 0  # 0 is one for each core
+    limits: Mapping[str, str] = field(default_factory=dict)
+    students: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Examined:
+    result: Result
+    fresh: bool  # graded in this run
+    resubmitted: bool = False
+
+
+def grade(course: Course, name: str, options: Options, progress: Progress = lambda lines, _: lines) -> Summary:
+    students = course.students(name)
+    if unknown := set(options.students) - set(students):
+        raise RlbookError(f"{', '.join(sorted(unknown))} handed in nothing for {name}.")
+    if not students:
+        where = course.path("submitted", name, "<student>").relative_to(course.root)
+        raise RlbookError(f"There are no submissions for {name}. Put each in {where}, or run `rlbook collect`.")
+    students, limits = list(options.students or students), course.limits(options.limits)
+    with course.locked(), course.gradebook() as gradebook:
+        ledger = Ledger(gradebook, name, course.late_policy())
+        assignment = load_assignment(course, name, ledger)
+        job = _Job(course, assignment, ledger, limits, options)
+        lines = list(progress(job.run(students), len(students)))
+    possible = sum(sum(points.values()) for points in ledger.points.values())
+    return Summary(name, possible, sorted(lines, key=lambda line: line.student), job.examiner.warnings)
+
+
+def stored_result(course: Course, assignment: str, student: str) -> Result | None:
+    try:
+        return Result.from_json(json.loads(_result_path(course, assignment, student).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError, KeyError):  # it is only a cache: the student is graded again
+        return None
+
+
+def _result_path(course: Course, assignment: str, student: str) -> Path:
+    return course.private / "results" / assignment / f"{student}.json"
+
+
+class _Job:
+    """A student's stored result is written last, so a run that is killed leaves nothing half done that looks done."""
+
+    def __init__(
+        self, course: Course, assignment: Assignment, ledger: Ledger, limits: Limits, options: Options
+    ) -> None:
+        self._course, self._name, self._ledger = course, assignment.name, ledger
+        self._limits, self._options = limits, options
+        readable = course.readable()
+        self.examiner = Examiner(
+            assignment,
+            limits,
+            strict=options.strict,
+            confined=options.confined,
+            secret=[course.root],
+            readable=readable,
+        )
+        code = [list_files(Path(package.__path__[0])) for package in (grader, rlbook_helpers)]
+        rules = [limits, options.strict, options.confined, readable, course.dialect, assignment.editable]
+        rules += [json.dumps(template.notebook["cells"]) for template in assignment.templates]
+        self._rules = _digest([*rules, *map(fingerprint, [assignment.files, *code])])
+
+    def run(self, students: list[str]) -> Iterator[Line]:
+        jobs = self._options.jobs or (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        )
+        # One thread more than cores keeps them all busy while the grader is between two cells.
+        threads = jobs if self._options.jobs else jobs + 1
+        waiting: set[Future[_Examined]] = set()
+        pool = ThreadPoolExecutor(threads)
+        try:
+            with self.examiner:
+                for number, student in enumerate(students, 1):
+                    waiting.add(pool.submit(self._examine, student))
+                    while len(waiting) >= (2 * threads if number < len(students) else 1):
+                        done, waiting = wait(waiting, return_when=FIRST_COMPLETED)
+                        yield from (self._publish(future.result()) for future in done)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _examine(self, student: str) -> _Examined:
+        course, stored = self._course, stored_result(self._course, self._name, student)
+        result, autograded = Result(student, rules=self._rules), course.path("autograded", self._name, student)
+        try:
+            try:
+                files = list_files(course.path("submitted", self._name, student), course.layout.ignore, self._limits)
+                result.handed = fingerprint(files)
+            except OSError as error:
+                raise Unreadable(f"{error.filename} cannot be read: {error.strerror}.") from error
+            unchanged = stored and (stored.handed, stored.rules) == (result.handed, result.rules)
+            if stored and unchanged and autograded.exists() and not self._options.force:
+                return _Examined(stored, fresh=False)
+            if stored:
+                stored.rules = ""  # no longer true of the graded notebooks, which are about to be replaced
+                write_json(_result_path(course, self._name, student), stored)
+            self.examiner.examine(result, files, autograded)
+        except Unreadable as fault:
+            earlier = " The grade of the earlier submission stands." if stored else ""
+            return _Examined(Result(student, problems=[f"{fault}{earlier}"]), fresh=True)
+        return _Examined(result, fresh=True, resubmitted=stored is not None and stored.handed != result.handed)
+
+    def _publish(self, examined: _Examined) -> Line:
+        result = examined.result
+        if not result.notebooks:
+            return Line(result.student, None, result.problems)
+        marks = self._ledger.record(result, resubmitted=examined.resubmitted)
+        folder = self._course.path("feedback", self._name, result.student)
+        if result.published != _digest(marks) or not all((folder / f"{name}.html").exists() for name in marks):
+            self._write_feedback(result, marks, folder)
+            result.published = _digest(marks)
+            write_json(_result_path(self._course, self._name, result.student), result)
+        problems = list(result.problems)
+        if examined.resubmitted and any(mark.by_hand for mark in marks.values()):
+            problems.append("The marks given by hand were kept, but they were for an earlier submission.")
+        repairs = [repair for notebook in result.notebooks.values() for repair in notebook.repairs]
+        total, to_mark = sum(mark.total for mark in marks.values()), sum(mark.to_mark for mark in marks.values())
+        return Line(
+            result.student, total, problems, repairs, to_mark, any(m.penalty for m in marks.values()), examined.fresh
+        )
+
+    def _write_feedback(self, result: Result, marks: dict[str, Marks], folder: Path) -> None:
+        for name, notebook in result.notebooks.items():
+            write_text(folder / f"{name}.html", feedback_page(result.student, name, notebook, marks[name]))
+        if result.timestamp:  # `nbgrader release_feedback` finds the submission by it
+            shutil.copyfile(self._course.path("autograded", self._name, result.student) / TIMESTAMP, folder / TIMESTAMP)
+
+
+def _digest(data: object) -> str:
+    return hashlib.sha256(ascii(data).encode()).hexdigest()

@@ -1,0 +1,60 @@
+"""What `rlbook grade` tells the instructor when it has finished."""
+
+import re
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+BANDS = 5
+
+
+@dataclass(frozen=True)
+class Line:
+    """One student. `score` is None if nothing could be graded."""
+
+    student: str
+    score: float | None
+    problems: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    to_mark: int = 0
+    penalised: bool = False
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class Summary:
+    assignment: str
+    possible: float
+    lines: list[Line]
+    warnings: list[str]
+
+    def text(self) -> str:
+        # A file's name is the student's to choose, and must not steer the terminal.
+        return "\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", line) for line in self._paragraphs())
+
+    def _paragraphs(self) -> Iterator[str]:
+        scores = [line.score for line in self.lines if line.score is not None]
+        fresh, failed = sum(line.fresh for line in self.lines), len(self.lines) - len(scores)
+        yield f"{self.assignment}: {fresh} graded, {len(scores) - fresh} unchanged, {failed} could not be graded."
+        if scores:
+            spread = f"lowest {min(scores):g}, median {statistics.median(scores):g}, highest {max(scores):g}"
+            yield f"Out of {self.possible:g} points: mean {statistics.mean(scores):.1f}, {spread}."
+            yield from self._histogram(scores)
+        if late := sum(line.penalised for line in self.lines):
+            yield f"{late} lost points for being late."
+        if repaired := [line for line in self.lines if line.repairs and line.fresh]:
+            yield from ("", "Put right, as their feedback also says:")
+            yield from (f"  {line.student}: {repair}" for line in repaired for repair in line.repairs)
+        needs = [f"  {warning}" for warning in self.warnings]
+        needs += [f"  {line.student}: {problem}" for line in self.lines for problem in line.problems]
+        if to_mark := sum(line.to_mark for line in self.lines):
+            needs.append(f"  {to_mark} answers are waiting to be marked in formgrader. Run this again afterwards.")
+        if needs:
+            yield from ("", "These need a person:", *needs)
+
+    def _histogram(self, scores: list[float]) -> Iterator[str]:
+        bands = [min(int(BANDS * score / (self.possible or 1)), BANDS - 1) for score in scores]
+        tallest = max(map(bands.count, range(BANDS))) or 1
+        for band in reversed(range(BANDS)):
+            count = bands.count(band)
+            yield f"  {100 * band // BANDS:3}–{100 * (band + 1) // BANDS:3}% {count:4} {'█' * -(-30 * count // tallest)}".rstrip()

@@ -1,0 +1,166 @@
+"""Run one notebook of one student, up to three times, each time in a new worker.
+
+1. The shown run has the visible parts only. It is the only one whose output is kept, and it holds no secret.
+2. The hidden run has the hidden parts, each in its own place.
+3. The retry has reference answers in place of wrong ones, for the later exercises that call them.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from grader.notebook.template import Cell, Role, Template
+from grader.sandbox.launch import Launcher
+from grader.sandbox.limits import Limits
+from grader.sandbox.messages import Outcome, Step
+from grader.sandbox.session import LAST_RESORT_SECONDS, Allowance, Session
+from grader.source.names import names_in, reachable
+from grader.submission.match import is_untouched
+from grader.submission.plan import Plan, Slot
+from rlbook_helpers.checks.verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Retry:
+    """A second chance for an exercise, with the reference answers of `replaced` in place."""
+
+    replaced: list[str]
+    passed: bool
+    mistake: str
+
+
+@dataclass
+class Runs:
+    """`tests` holds the outcome that scores each plain test, and `visible`, `hidden` and `retries` go by exercise."""
+
+    template: Template
+    plan: Plan
+    shown: dict[Slot, Outcome] = field(default_factory=dict)
+    tests: dict[Cell, Outcome] = field(default_factory=dict)
+    visible: dict[str, Verdict] = field(default_factory=dict)
+    hidden: dict[str, Verdict] = field(default_factory=dict)
+    retries: dict[str, Retry] = field(default_factory=dict)
+
+    def passed(self, exercise: str) -> bool:
+        if exercise in self.retries:
+            return self.retries[exercise].passed
+        hidden = self.hidden.get(exercise)
+        return self.visible[exercise].passed and (
+            hidden.passed if hidden else not self.template.checks[exercise].hidden
+        )
+
+
+class Runner:
+    """`run` may be called once."""
+
+    def __init__(self, template: Template, plan: Plan, files: Mapping[str, Path], launcher: Launcher, limits: Limits):
+        self._runs, self._files, self._launcher, self._limits = Runs(template, plan), files, launcher, limits
+        self._allowance = Allowance(limits)
+        self._steps: dict[Slot, Step] = {}  # the cells that later ones build on, as the shown run ran them
+
+    def run(self, *, strict: bool) -> Runs:
+        self._shown_run()
+        self._hidden_run()
+        if not strict:
+            self._retry()
+        return self._runs
+
+    def _shown_run(self) -> None:
+        runs, spare = self._runs, self._limits.added_seconds
+        with self._session(shown=True) as session:
+            for slot in runs.plan.slots:
+                step = self._step(slot, spare)
+                if step is None:
+                    continue
+                before = self._allowance.used
+                outcome = runs.shown[slot] = session.run(step)
+                if slot.cell is None and not (slot.copy_of or slot.computes):
+                    spare -= self._allowance.used - before
+                    self._allowance.used = before  # added cells have their own budget, and take none of the answers'
+                if slot.cell and slot.cell.role is Role.CHECK:
+                    runs.visible[slot.cell.exercise] = judge(
+                        runs.template.key, slot.cell.exercise, outcome.as_attempt()
+                    )
+                elif step.own or not outcome.stopped:
+                    self._steps[slot] = step
+                if slot.cell and slot.cell.role is Role.TEST:
+                    runs.tests[slot.cell] = outcome
+
+    def _step(self, slot: Slot, spare: float) -> Step | None:
+        role, limits = slot.cell and slot.cell.role, self._limits
+        if not slot.is_code or role is Role.SKIPPED:
+            return None
+        if role is Role.CHECK:
+            return Step(slot.text, limits.check_seconds, keeps=False)
+        if role or slot.copy_of or slot.computes:
+            return Step(slot.text, limits.cell_seconds, own=role not in (Role.GIVEN, Role.TEST))
+        if slot.needed:
+            return Step(slot.text, max(spare, LAST_RESORT_SECONDS), own=True)
+        return Step(slot.text, spare, own=True) if spare > 0 and slot.text.strip() else None
+
+    def _hidden_run(self) -> None:
+        runs = self._runs
+        checks = [cell for name, cell in runs.template.checks.items() if cell.hidden and runs.visible[name].passed]
+        tests = [cell for cell, outcome in runs.tests.items() if not outcome.stopped]
+        # A hidden region may set something up for a later test, so one such region sends all the tests here.
+        tests = tests if any(cell.full != cell.released for cell in tests) else []
+        if not checks and not tests:
+            return
+        with self._session(shown=False) as session:
+            for cell in self._walk(session, [*checks, *tests]):
+                if cell.role is Role.TEST:
+                    runs.tests[cell] = session.run(Step(cell.full, self._limits.cell_seconds))
+                else:
+                    runs.hidden[cell.exercise] = self._check(session, cell, hidden=True)
+
+    def _retry(self) -> None:
+        runs, template = self._runs, self._runs.template
+        failed = [name for name in template.checks if not runs.passed(name)]
+        calls = self._calls(failed)
+        again = [template.checks[name] for name in failed if calls.get(name)]
+        if not again:
+            return
+        with self._session(shown=False) as session:
+            for cell in self._walk(session, again):
+                # Only earlier answers enter the worker, and only after their own verdicts are final.
+                replaced = [name for name in calls[cell.exercise] if not runs.passed(name)]
+                replaced = replaced or calls[cell.exercise]
+                for name in replaced:
+                    session.run(Step(template.answers[name].full, self._limits.cell_seconds))
+                verdict = self._check(session, cell, hidden=False)
+                passed = verdict.passed and (not cell.hidden or self._check(session, cell, hidden=True).passed)
+                runs.retries[cell.exercise] = Retry(replaced, passed, verdict.mistake.why if verdict.mistake else "")
+
+    def _calls(self, failed: list[str]) -> dict[str, list[str]]:
+        """For each failed exercise that was attempted, the earlier failed ones that it calls."""
+        if len(failed) < 2:
+            return {}
+        template = self._runs.template
+        code = [names_in(step.code) for step in self._steps.values()]
+        owners = [(slot.cell or slot.copy_of, slot.text) for slot in self._steps]
+        attempted = {cell.grade_id for cell, text in owners if cell and not is_untouched(cell, text)}
+        calls = {}
+        for number, name in enumerate(failed):
+            if name in attempted:
+                used = reachable(template.checks[name].names.uses, code)
+                calls[name] = [earlier for earlier in failed[:number] if used & template.answers[earlier].names.defines]
+        return calls
+
+    def _walk(self, session: Session, stops: list[Cell]) -> Iterator[Cell]:
+        """Run the notebook down to the last of `stops`, and leave each of those to the caller."""
+        left = set(stops)
+        for slot in self._runs.plan.slots:
+            if not left:
+                return
+            if slot.cell and slot.cell in left:
+                left.remove(slot.cell)
+                yield slot.cell
+            elif slot in self._steps:
+                session.run(self._steps[slot])
+
+    def _check(self, session: Session, cell: Cell, *, hidden: bool) -> Verdict:
+        outcome = session.run(Step(cell.hidden if hidden else cell.released, self._limits.check_seconds, keeps=False))
+        return judge(cell.hidden_key if hidden else self._runs.template.key, cell.exercise, outcome.as_attempt())
+
+    def _session(self, *, shown: bool) -> Session:
+        return Session(self._launcher, self._allowance, self._files, shown=shown)
