@@ -1,18 +1,16 @@
 """The interactive parts of the chapters, on core ipywidgets. Each leaves a still picture where widgets cannot run."""
 
 import base64
-import functools
 import html
-import io
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import ipywidgets
-import matplotlib.pyplot as plt
 from IPython.display import display
 from PIL import Image
 
+from rlbook_helpers.plots.canvas import as_png
 from rlbook_helpers.replay import encode
 
 
@@ -25,28 +23,15 @@ def explore(draw: Callable[..., object], start: Mapping[str, Any] | None = None,
     controls = {
         name: _control(name, list(choices), (start or {}).get(name, choices[0])) for name, choices in settings.items()
     }
-    picture, message = (
-        ipywidgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"}),
-        ipywidgets.Label(),
-    )
+    _figure_with(controls, list(controls.values()), draw)
 
-    @functools.cache
-    def render(*values: Any) -> bytes:
-        try:
-            draw(**dict(zip(controls, values)))
-            buffer = io.BytesIO()
-            plt.savefig(buffer, format="png")
-            return buffer.getvalue()
-        finally:
-            plt.close()
 
-    def refresh(_: object = None) -> None:
-        picture.value = render(*(control.value for control in controls.values()))
-
-    refresh()
-    for control in controls.values():
-        control.observe(_reporting(refresh, message), "value")
-    _show(ipywidgets.VBox([*controls.values(), message, picture]), "(a figure with controls)", bytes(picture.value))
+def step_through(draw: Callable[[int], object], steps: int, name: str = "step", start: int = 0) -> None:
+    """Show the figure that `draw(n)` makes for n = 0, 1, ..., steps - 1, with a slider and a button to play them."""
+    slider = ipywidgets.IntSlider(start, min=0, max=steps - 1, description=name)
+    player = ipywidgets.Play(value=start, min=0, max=steps - 1, interval=600)
+    ipywidgets.link((player, "value"), (slider, "value"))
+    _figure_with({"n": slider}, [ipywidgets.HBox([player, slider])], lambda n: draw(n))
 
 
 def play(env: gym.Env, actions: Sequence[str] | None = None, seed: int | None = None) -> None:
@@ -85,6 +70,20 @@ def play(env: gym.Env, actions: Sequence[str] | None = None, seed: int | None = 
     row = ipywidgets.HBox([*buttons, again], layout={"flex_flow": "row wrap"})
     still = f"{'' if pictured else env.render()}\n(Run this cell in a live notebook to play.)".strip()
     _show(ipywidgets.VBox([view, row, status]), still, bytes(view.value) if pictured else None)
+
+
+def _figure_with(controls: Mapping[str, ipywidgets.Widget], rows: list[Any], draw: Callable[..., object]) -> None:
+    picture = ipywidgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
+    message = ipywidgets.Label()
+
+    # Nothing is cached: the student may have changed the functions that `draw` calls.
+    def refresh(_: object = None) -> None:
+        picture.value = as_png(lambda: draw(**{name: control.value for name, control in controls.items()}))
+
+    refresh()
+    for control in controls.values():
+        control.observe(_reporting(refresh, message), "value")
+    _show(ipywidgets.VBox([*rows, message, picture]), "(a figure with controls)", bytes(picture.value))
 
 
 def _control(name: str, choices: list[Any], value: Any) -> ipywidgets.Widget:

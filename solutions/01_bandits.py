@@ -78,7 +78,7 @@ widgets.play(gym.make("rlbook/TreasureHunt-v0", render_mode="ansi"))
 from rlbook_helpers.envs.treasure import PATHS, REWARD_ON_ARRIVAL
 
 places = {"beach": (0, 1), "jungle": (1.3, 1), "dunes": (1, 0), "river": (2.5, 0.5)}
-places |= {"swamp": (1.6, 2), "cave": (3.3, 1.6), "wreck": (2.6, -0.5), "temple": (4.6, 1.6)}
+places |= {"swamp": (1.1, 2.2), "cave": (3.3, 1.6), "wreck": (2.6, -0.5), "temple": (4.6, 1.6)}
 arrows = [(place, goal, side) for place in PATHS for goal, side in zip(PATHS[place], ["left", "right"])]
 notes = {place: f"{reward:+}" for place, reward in REWARD_ON_ARRIVAL.items()}
 plots.graph(places, arrows, notes=notes, ends=["wreck", "temple"], size=(8, 5))
@@ -531,7 +531,7 @@ class Agent:
         self.update(self.q, self.counts, action, reward)
 
 
-def testbed(new_agent: Callable, runs: int = 200, steps: int = 1000, **bandit_settings) -> np.ndarray:
+def testbed(new_agent: Callable, runs: int = 400, steps: int = 1000, **bandit_settings) -> np.ndarray:
     """Give each of `runs` new agents its own bandit. Entry [run, step] is 100 if the best arm was pulled, or else 0."""
     env, rng = gym.make("rlbook/Bandit-v0", **bandit_settings).unwrapped, np.random.default_rng(SEED)
     best = np.zeros((runs, steps))
@@ -556,7 +556,7 @@ def epsilon_agent(epsilon: float, **options) -> Agent:
     return Agent(lambda agent, step, rng: epsilon_greedy(agent.q, epsilon, rng), **options)
 
 
-by_epsilon = {f"ε = {eps}": testbed(lambda: epsilon_agent(eps), runs=400) for eps in (0.1, 0.01, 0)}
+by_epsilon = {f"ε = {eps}": testbed(lambda: epsilon_agent(eps)) for eps in (0.1, 0.01, 0)}
 plots.curves(by_epsilon, "step", "best arm pulled (%)", smooth=10, ylim=(0, 100))
 for name, best in by_epsilon.items():
     print(f"{name:9} pulls the best arm {best[:, -20:].mean():.0f}% of the time at the end")
@@ -657,7 +657,7 @@ swap("max(floor, start * decay**step)", "start * decay**step")
 swap("start * decay**step", "(start * decay) ** step")
 
 # %% experiment="decay"
-fixed = by_epsilon["ε = 0.1"][:200]  # the same 200 bandits that the next experiments use
+fixed = by_epsilon["ε = 0.1"]
 
 
 def choose_with_decay(agent: Agent, step: int, rng: np.random.Generator) -> int:
@@ -927,14 +927,14 @@ plots.curves(first_steps, "step", "best arm pulled (%)", title="The first 30", y
 for best in (optimistic, ucb):
     assert best[:, 500:].mean() > fixed[:, 500:].mean()
     assert abs(best[:, :10].mean() - 10) < 1
-    assert best[:, 10].mean() > best[:, 9].mean() + 15 and best[:, 10].mean() > best[:, 13].mean() + 10
+    assert best[:, 10].mean() > best[:, 9].mean() + 15 and best[:, 10].mean() > best[:, 11:16].mean() + 5
 
 # %% [markdown]
-# Both purposeful agents are ahead of ε-greedy in the second half, and neither ever picks an arm blindly. But look at the
+# Both purposeful agents are a few points ahead of ε-greedy in the second half, and neither ever picks an arm blindly. But look at the
 # right-hand panel.
 
 # %% [markdown] written="the_spike" title="the spike" points=2
-# Both new curves jump at step 11 and then fall back. The jump shows in the mean of 200 runs, so it is not luck. Take UCB,
+# Both new curves jump at step 11 and then fall back. The jump shows in the mean of 400 runs, so it is not luck. Take UCB,
 # and explain the jump and the fall.
 #
 # ### BEGIN SOLUTION

@@ -107,7 +107,9 @@ class Course:
         if timeout and timeout > 0:
             settings = {"cell_seconds": timeout, "submission_seconds": max(4 * timeout, Limits.submission_seconds)}
         settings |= {name: value for name, value in self.config.Rlbook.items() if name != "readable"} | dict(overrides)
-        kinds = {field.name: int if field.type is int else float for field in dataclasses.fields(Limits)}
+        kinds: dict[str, type] = {
+            field.name: int if field.type is int else float for field in dataclasses.fields(Limits)
+        }
         for name, value in settings.items():
             if name not in kinds:
                 raise RlbookError(f"There is no limit called {name}. There are: {', '.join(kinds)}.")

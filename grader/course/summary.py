@@ -1,5 +1,6 @@
 """What `rlbook grade` tells the instructor when it has finished."""
 
+import math
 import re
 import statistics
 from collections.abc import Iterator
@@ -57,4 +58,5 @@ class Summary:
         tallest = max(map(bands.count, range(BANDS))) or 1
         for band in reversed(range(BANDS)):
             count = bands.count(band)
-            yield f"  {100 * band // BANDS:3}–{100 * (band + 1) // BANDS:3}% {count:4} {'█' * -(-30 * count // tallest)}".rstrip()
+            bar = "█" * math.ceil(30 * count / tallest)
+            yield f"  {100 * band // BANDS:3}–{100 * (band + 1) // BANDS:3}% {count:4} {bar}".rstrip()

@@ -10,7 +10,7 @@ from typing import Any
 from nbformat import NotebookNode, v4
 
 from grader.notebook import keys
-from grader.notebook.template import SKIP_TAG
+from grader.notebook.template import SKIP_TAG, Dialect
 from grader.source import regions
 from grader.source.chapter import Chapter, Part
 from grader.source.names import DEFINITIONS, names_in, reachable
@@ -87,8 +87,10 @@ def _cells_for(part: Part, chapter: Chapter, numbers: dict[str, str], written: b
             question = regions.rubric.outside(regions.solution.outside(part.text)).strip()
             yield _text(f"### In your own words: {part.title}\n\n{question}", f"{name}-task")
             answer = f"{regions.solution.inside(part.text)}\n\n**Rubric**\n\n{regions.rubric.inside(part.text)}"
-            marks = _marks(name, solution=True, **({"grade": True, "points": part.points} if written else {}))
-            yield _text(f"### BEGIN SOLUTION\n{answer}\n### END SOLUTION", name, nbgrader=marks)
+            marks = _marks(name, solution=True, grade=True, points=part.points)
+            # nbgrader allows no Markdown answer without points, so an ungraded one is an ordinary cell.
+            graded = _text(f"### BEGIN SOLUTION\n{answer}\n### END SOLUTION", name, nbgrader=marks)
+            yield graded if written else _text(Dialect.text_stub, name)
         case "experiment":
             yield _code(name, f"{EXPERIMENT_LINE}\n{_requirement(part, chapter)}{part.text}", tags=[SKIP_TAG])
         case "claim":

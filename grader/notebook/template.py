@@ -16,9 +16,9 @@ CODE_STUB = "raise NotImplementedError"
 
 
 class Role(Enum):
-    TEXT = "text"  # Markdown that is no answer; a task, if it has points
+    TEXT = "text"  # locked Markdown; a task, if it has points
     GIVEN = "given"  # locked code
-    FREE = "free"  # code that the student may change and that is no answer
+    FREE = "free"  # code or Markdown that the student may change and that is no answer
     SKIPPED = "skipped"  # an experiment
     ANSWER = "answer"  # code or Markdown; marked by hand, if it has points
     TEST = "test"  # plain asserts
@@ -97,7 +97,7 @@ def _read_cell(node: dict[str, Any], dialect: Dialect) -> Cell:
         return Cell(Role.ANSWER, node, dialect.hidden.outside(released), dialect.solution.unmarked(text))
     released = dialect.rubric.outside(dialect.hidden.outside(text))
     if not is_code:
-        return Cell(Role.TEXT, node, released, text)
+        return Cell(Role.TEXT if marks.get("grade_id") else Role.FREE, node, released, text)
     if not marks.get("grade"):
         if dialect.skip_tag in node["metadata"].get("tags", ()):
             return Cell(Role.SKIPPED, node, released, released)

@@ -37,6 +37,8 @@ def _node(slot: Slot) -> dict[str, Any]:
         node = dict(slot.cell.node)
         if slot.cell.role not in (Role.ANSWER, Role.FREE):
             return node
+        if slot.text == slot.cell.released:
+            return node | {"source": slot.text}
         node.pop("attachments", None)
     if slot.is_code:
         return node | {"source": slot.text}

@@ -95,8 +95,8 @@ class _ResultHook(DisplayHook):
 class Shell(InteractiveShell):
     """Made once, before any fork. `run_step` runs one cell."""
 
-    display_pub_class = Type(_Publisher)  # type: ignore[assignment]
-    displayhook_class = Type(_ResultHook)  # type: ignore[assignment]
+    display_pub_class = Type(_Publisher)
+    displayhook_class = Type(_ResultHook)
 
     transcript = Transcript(0)
     current = Step("", 0)
@@ -184,7 +184,7 @@ class Shell(InteractiveShell):
 
     showsyntaxerror = showindentationerror = showtraceback
 
-    def system(self, cmd: str) -> None:  # type: ignore[override]
+    def system(self, cmd: str) -> None:
         print(self._command(cmd), end="")
 
     def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> Any:

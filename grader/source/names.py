@@ -41,7 +41,8 @@ def names_in(code: str) -> Names:
         # An answer with a syntax error is still that exercise's answer.
         functions = tuple(re.findall(r"^(?:def|class) +(\w+)", code, re.MULTILINE))
         return Names(frozenset(functions), functions)
-    uses, modules = set(), set()
+    uses: set[str] = set()
+    modules: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             uses.add(node.id)

@@ -22,7 +22,8 @@ def read_chapter(path: Path) -> Chapter:
     answers = {part.name: part for part in parts if part.kind == "answer"}
     variants: dict[str, list[Variant]] = {name: [] for name in answers}
     functions = {name for answer in answers.values() for name in names_in(answer.text).functions}
-    kept, reveals = [], []
+    kept = []
+    reveals: list[str] = []
     for part in parts:
         if part.kind == "check":
             _check_hidden_rng(path, part, functions)
@@ -95,7 +96,7 @@ def _variant(path: Path, part: Part, answer: Part) -> Variant:
             if (count := code.count(swap[0])) != 1:
                 cause = f"the answer holds {swap[0]!r} {count} times, and swap needs it once."
                 raise SourceError(path, part.line + node.lineno, cause)
-            code = code.replace(*swap)
+            code = code.replace(swap[0], swap[1])
     return Variant(code, part.line, why if part.kind == "mistake" else "")
 
 

@@ -46,7 +46,7 @@ def make_plan(template: Template, match: Match) -> Plan:
     anchor = -1
     for handed in match.cells:
         cell = match.owner.get(handed)
-        if cell is None or (cell.role is Role.FREE and handed is not copies[cell][0]):
+        if cell is None or (cell.role is Role.FREE and cell.is_code and handed is not copies[cell][0]):
             extras[anchor].append(Slot(None, handed.text, handed.is_code, handed.attachments))
         elif cell.role is Role.ANSWER and cell.is_code and handed is not _first_answer(cell, copies[cell]):
             if copies[cell].index(handed) > copies[cell].index(_first_answer(cell, copies[cell])):
@@ -72,7 +72,7 @@ def _first_answer(cell: Cell, copies: list[HandedCell]) -> HandedCell:
 
 
 def _slot(cell: Cell, copies: list[HandedCell]) -> Slot:
-    if not copies or cell.role not in (Role.ANSWER, Role.FREE):
+    if not copies or cell.role not in (Role.ANSWER, Role.FREE) or all(h.text == cell.released for h in copies):
         return Slot(cell, cell.released, cell.is_code, cell.node.get("attachments", {}))
     if cell.is_code:
         return Slot(cell, (_first_answer(cell, copies) if cell.role is Role.ANSWER else copies[0]).text, True)

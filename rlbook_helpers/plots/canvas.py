@@ -1,5 +1,7 @@
 """New figures, in the course's one style."""
 
+import io
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -31,3 +33,16 @@ def labelled(ax: Axes | None, xlabel: str, ylabel: str, title: str) -> Axes:
     ax = ax or panels(1)[0]
     ax.set(xlabel=xlabel, ylabel=ylabel, title=title)
     return ax
+
+
+def as_png(draw: Callable[[], object]) -> bytes:
+    """The figure that `draw` makes. It is closed, so that the notebook does not show it a second time."""
+    others = set(plt.get_fignums())
+    try:
+        draw()
+        buffer = io.BytesIO()
+        plt.savefig(buffer, format="png")
+        return buffer.getvalue()
+    finally:
+        for number in set(plt.get_fignums()) - others:
+            plt.close(number)
