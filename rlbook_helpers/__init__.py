@@ -5,7 +5,8 @@ Importing it registers the course's environments with Gymnasium, under names tha
 
 from rlbook_helpers import envs
 from rlbook_helpers.probes import ScriptedEnv
-from rlbook_helpers.progress import progress
+from rlbook_helpers.progress import progress, training
 from rlbook_helpers.replay import replay
+from rlbook_helpers.tiling import IHT, TileCoder, tiles
 
-__all__ = ["ScriptedEnv", "envs", "progress", "replay"]
+__all__ = ["IHT", "ScriptedEnv", "TileCoder", "envs", "progress", "replay", "tiles", "training"]

@@ -3,6 +3,20 @@
 from rlbook_helpers.plots.canvas import panels
 from rlbook_helpers.plots.charts import bars, curves, spreads
 from rlbook_helpers.plots.diagrams import agent_loop, graph
+from rlbook_helpers.plots.tiled import maze, tilings
 from rlbook_helpers.plots.values import action_map, grid, heat_map, surface
 
-__all__ = ["action_map", "agent_loop", "bars", "curves", "graph", "grid", "heat_map", "panels", "spreads", "surface"]
+__all__ = [
+    "action_map",
+    "agent_loop",
+    "bars",
+    "curves",
+    "graph",
+    "grid",
+    "heat_map",
+    "maze",
+    "panels",
+    "spreads",
+    "surface",
+    "tilings",
+]
