@@ -10,8 +10,8 @@
 # the loop in which every agent of this course lives, and build five ways of answering the question. In the project you
 # will let them compete at running a website.
 #
-# **You need** Python, a little NumPy, and the idea of an average. **It takes** about three hours, or two without the
-# sections marked *optional*.
+# **You need** Python, a little NumPy, and the idea of an average. **It takes** about three hours. A short course may leave
+# out the section marked *optional*, but its points count unless your instructor says otherwise.
 #
 # Run each code cell in turn with Shift+Enter. In an exercise, put your code in place of `raise NotImplementedError`,
 # run that cell, and then run the check below it. If the check fails it will tell you where, and often why.
@@ -78,10 +78,10 @@ widgets.play(gym.make("rlbook/TreasureHunt-v0", render_mode="ansi"))
 from rlbook_helpers.envs.treasure import PATHS, REWARD_ON_ARRIVAL
 
 places = {"beach": (0, 1), "jungle": (1.3, 1), "dunes": (1, 0), "river": (2.5, 0.5)}
-places |= {"swamp": (1.1, 2.2), "cave": (3.3, 1.6), "wreck": (2.6, -0.5), "temple": (4.6, 1.6)}
+places |= {"swamp": (1.3, 2.2), "cave": (3.3, 1.6), "wreck": (2.6, -0.5), "temple": (4.6, 1.6)}
 arrows = [(place, goal, side) for place in PATHS for goal, side in zip(PATHS[place], ["left", "right"])]
 notes = {place: f"{reward:+}" for place, reward in REWARD_ON_ARRIVAL.items()}
-plots.graph(places, arrows, notes=notes, ends=["wreck", "temple"], size=(8, 5))
+plots.graph(places, arrows, notes=notes, ends=["wreck", "temple"], size=(8, 5), bend=0.3)
 
 # %% [markdown]
 # You have now met the three things that make reinforcement learning hard. Rewards are **delayed**: the way to the
@@ -108,10 +108,11 @@ plots.graph(places, arrows, notes=notes, ends=["wreck", "temple"], size=(8, 5))
 # `rng.integers(n)` gives one of 0, 1, …, n − 1.
 
 # %% [markdown] exercise="random_action" title="act at random" points=1 minutes=2
-# Actions are numbered from 0. Return one of the `n_actions` actions, each as likely as any other.
+# Actions are numbered from 0. Return one of the `n_actions` actions, each as likely as any other. Draw it from the
+# `rng` that is passed in.
 #
 # Hint: which of the generator's methods gives whole numbers?
-# Read the last sentence above this exercise again. Use the `rng` that is passed in, and do not make a new one.
+# Read the last sentence above this exercise again.
 
 
 # %% answer="random_action"
@@ -124,7 +125,10 @@ def random_action(n_actions: int, rng: np.random.Generator) -> int:
 
 # %% check="random_action"
 expect.shares("two actions", lambda rng: random_action(2, rng), outcomes=2)
-expect.shares("four actions", lambda rng: random_action(4, rng), outcomes=4)
+expect.shares("four actions", lambda rng: random_action(4, rng), outcomes=4, draws=3000)
+twins = [np.random.default_rng(7), np.random.default_rng(7)]
+first, second = ([random_action(9, rng) for _ in range(20)] for rng in twins)
+expect("the same seed gives the same actions", first == second)
 ### BEGIN HIDDEN TESTS
 n_actions, chance = int(rng.integers(5, 10)), np.random.default_rng(0)
 expect.shares("more actions", lambda rng: random_action(n_actions, rng), outcomes=n_actions)
@@ -139,6 +143,14 @@ swap("integers(n_actions)", "integers(n_actions - 1)")
 """You return the same action every time. A generator made afresh from a seed starts its sequence again, so draw
 from the `rng` that is passed in."""
 swap("rng.integers", "np.random.default_rng(0).integers")
+
+# %% mistake="random_action"
+"""Your randomness comes from somewhere else, so an experiment could never be repeated. Draw from `rng`."""
+swap("rng.integers", "np.random.default_rng().integers")
+
+# %% mistake="random_action"
+"""Rounding gives the first and the last action only half as much room as the others."""
+swap("int(rng.integers(n_actions))", "round(rng.random() * (n_actions - 1))")
 
 # %% alternative="random_action"
 swap("int(rng.integers(n_actions))", "rng.choice(np.arange(n_actions))")
@@ -206,14 +218,18 @@ swap("rewards.append(reward)", "rewards += [] if terminated or truncated else [r
 """You return the sum of the rewards. The exercise asks for the list, one reward a step."""
 swap("return rewards", "return sum(rewards)")
 
+# %% mistake="run_episode"
+"""`env.reset()` returns two things, the state and `info`. Your policy was handed both at once."""
+swap("state, _ = env.reset()", "state = env.reset()")
+
 # %% alternative="run_episode"
 swap("return rewards", "return np.array(rewards, dtype=np.float32)")
 
 # %% [markdown]
 # Let us try your loop on a grid that will be with us for the next chapters. The agent starts at the top left and moves
 # up, right, down or left (actions 0 to 3). The state is the number of its square, counted row by row from 0. Grey squares
-# are walls. The goal pays +10 and ends the episode, a bonus square pays +2, a trap costs 5, and any other step costs
-# 0.1. After 100 steps the episode is truncated.
+# are walls. The goal pays +10 and ends the episode, a bonus square pays +2 at every visit, a trap costs 5, and any
+# other step costs 0.1. After 100 steps the episode is truncated.
 #
 # We compare random play with a policy written by hand, which goes right along the top and then down.
 
@@ -238,9 +254,10 @@ assert max(random_returns) - min(random_returns) > 30
 assert np.isclose(sum(run_episode(grid, along_the_edge)), 9.3)
 
 # %% [markdown]
-# The blue ring is the random agent. It loses on average, and its returns vary wildly, which is why we will always judge a
-# policy by many episodes. The written policy earns 9.3 every time, but *we* did the thinking for it. We want agents that
-# do their own.
+# The blue ring is the random agent, in one episode that may be lucky or not. It loses on average, and its returns vary
+# wildly, which is why we will always judge a policy by many episodes. The written policy earns 9.3 every time, but *we* did
+# the thinking for it, and not very well. (Can you see a way to earn about ten times as much? Chapter 3 finds it.) We want
+# agents that do their own thinking.
 #
 # ## One state, many arms
 #
@@ -419,8 +436,9 @@ def greedy_action(q: np.ndarray, rng: np.random.Generator) -> int:
 rng = np.random.default_rng(0)
 expect("one best action", greedy_action(np.array([1.0, 0.5, 3.0]), rng))
 expect("all values negative", greedy_action(np.array([-2.0, -0.5, -1.0]), rng))
+expect("a near tie", {int(greedy_action(np.array([1.0, 1.0001, 1.0]), rng)) for _ in range(30)})
 expect.shares("a tie of 1 and 3", lambda rng: greedy_action(np.array([0.0, 2.0, 1.0, 2.0]), rng), outcomes=4, draws=200)
-expect.shares("all three equal", lambda rng: greedy_action(np.zeros(3), rng), outcomes=3, draws=600)
+expect.shares("all four equal", lambda rng: greedy_action(np.zeros(4), rng), outcomes=4, draws=600)
 ### BEGIN HIDDEN TESTS
 tables = rng.normal(size=(20, 6)) - rng.integers(4, size=(20, 1))
 expect("no ties", [greedy_action(q, np.random.default_rng(0)) for q in tables])
@@ -438,7 +456,11 @@ swap("int(best[rng.integers(len(best))])", "int(rng.integers(len(best)))")
 
 # %% mistake="greedy_action"
 """Your search for the largest value starts from 0, so it goes wrong when every value is negative."""
-swap("np.flatnonzero(q == q.max())", "np.flatnonzero(q == q.max()) if q.max() >= 0 else [0]")
+swap("q == q.max()", "q == max(q.max(), 0)")
+
+# %% mistake="greedy_action"
+"""You toss a coin at each tie that you meet, which favours the later actions. Collect all the best ones first."""
+swap("int(best[rng.integers(len(best))])", "int(best[max(len(best) - rng.geometric(0.5), 0)])")
 
 # %% alternative="greedy_action"
 swap("int(best[rng.integers(len(best))])", "rng.choice(best)")
@@ -512,8 +534,12 @@ def epsilon_greedy(q, epsilon, rng):
 
 # %% [markdown]
 # You now have both halves of an agent: a way to choose and a way to learn. The next cell joins them, and adds a function
-# that tries an agent on many bandits. Read it through. The inner loop is the one that you wrote, with one new line, in
-# which the agent learns.
+# that tries an agent on many bandits.
+#
+# An `Agent` is handed two *functions*, `choose` and `update`, and calls them when it has to act or to learn. That lets us
+# swap methods without rewriting the rest. (`lambda x: ...` is Python's way of writing a short function on the spot.) The
+# heart of `testbed` is its innermost loop: act, step, learn. It also peeks at the true means in `info`, but only to keep
+# score. The agent never sees them.
 
 
 # %% given="agent_and_testbed"
@@ -521,8 +547,9 @@ class Agent:
     """Keeps estimates and counts, and is told how to choose and how to learn."""
 
     def __init__(self, choose: Callable, update: Callable | None = None, start: tuple | None = None) -> None:
-        self.q, self.counts = start or (np.zeros(10), np.zeros(10, dtype=int))
-        self.choose, self.update = choose, update or update_sample_average
+        self.choose = choose
+        self.update = update_sample_average if update is None else update
+        self.q, self.counts = (np.zeros(10), np.zeros(10, dtype=int)) if start is None else start
 
     def act(self, step: int, rng: np.random.Generator) -> int:
         return self.choose(self, step, rng)
@@ -533,7 +560,8 @@ class Agent:
 
 def testbed(new_agent: Callable, runs: int = 400, steps: int = 1000, **bandit_settings) -> np.ndarray:
     """Give each of `runs` new agents its own bandit. Entry [run, step] is 100 if the best arm was pulled, or else 0."""
-    env, rng = gym.make("rlbook/Bandit-v0", **bandit_settings).unwrapped, np.random.default_rng(SEED)
+    env = gym.make("rlbook/Bandit-v0", **bandit_settings).unwrapped  # without Gymnasium's safety checks, for speed
+    rng = np.random.default_rng(SEED)
     best = np.zeros((runs, steps))
     for run in progress(range(runs), "bandits"):
         env.reset(seed=SEED * 10_000 + run)  # every method meets the same bandits
@@ -629,7 +657,7 @@ widgets.explore(show_one_agent, start={"epsilon": 0.1, "pulls": 300}, **choices)
 
 # %% answer="decayed_epsilon"
 def decayed_epsilon(step: int, start: float, decay: float, floor: float) -> float:
-    """`start` at step 0, then `decay` times smaller at each step, but never below `floor`."""
+    """`start` at step 0, then multiplied by `decay` at each step, but never below `floor`."""
     ### BEGIN SOLUTION
     return max(floor, start * decay**step)
     ### END SOLUTION
@@ -846,7 +874,7 @@ swap(
 # $$\text{score}(a) = Q(a) + c\,\sqrt{\frac{\ln t}{N(a)}}.$$
 #
 # Here $t$ is the number of the pull about to be made, counted from 1, $N(a)$ is the number of pulls of arm $a$ so far, and
-# $c$ sets the appetite for exploring. The error of an average shrinks like $1/\sqrt{N}$, which is where the root comes
+# $c$ sets the appetite for exploring. The uncertainty of an average shrinks like $1/\sqrt{N}$, which is where the root comes
 # from. The natural logarithm $\ln t$ grows ever more slowly but never stops, so a neglected arm gets another chance in
 # the end. At $t = 103$ with $c = 1$, our two arms score 1.22 and 2.32, and the doubtful one is pulled.
 
@@ -876,7 +904,7 @@ q, counts = np.array([1.0, 0.8]), np.array([100, 2])
 expect("the two arms above", ucb_scores(q, counts, t=103, c=1.0))
 expect("q and counts afterwards", (q, counts))
 expect("c = 2", ucb_scores(np.array([1.0, 0.8]), np.array([100, 2]), t=103, c=2.0))
-expect("an untried arm", ucb_scores(np.array([0.5, 0.0]), np.array([3, 0]), t=4, c=1.0))
+expect("an untried arm", ucb_scores(np.array([0.0, 0.5]), np.array([3, 0]), t=4, c=1.0))
 expect("the very first pull", ucb_scores(np.zeros(2), np.array([0, 0]), t=1, c=1.0))
 ### BEGIN HIDDEN TESTS
 counts = rng.permutation([0, *rng.integers(1, 50, size=6)])
@@ -903,6 +931,14 @@ swap(
     "    return np.where(counts == 0, np.inf, q + bonus)", "    q += bonus\n    return np.where(counts == 0, np.inf, q)"
 )
 
+# %% mistake="ucb_scores"
+"""You use the logarithm to base 10. The formula's ln is the natural logarithm."""
+swap("np.log(t)", "np.log10(t)")
+
+# %% mistake="ucb_scores"
+"""You take an estimate of zero to mean that an arm is untried. Only its count can tell you that."""
+swap("counts == 0", "q == 0")
+
 # %% alternative="ucb_scores"
 
 
@@ -921,6 +957,8 @@ results = {"ε = 0.1": fixed, "greedy, starting at 5": optimistic, "UCB, c = 2":
 whole, beginning = plots.panels(2)
 plots.curves(results, "step", "best arm pulled (%)", title="All 1,000 steps", smooth=10, ylim=(0, 100), ax=whole)
 first_steps = {name: best[:, :30] for name, best in results.items()}
+for name, best in results.items():
+    print(f"{name:22} steps 10 to 13: {best[:, 9:13].mean(axis=0).round()}   second half: {best[:, 500:].mean():.0f}%")
 plots.curves(first_steps, "step", "best arm pulled (%)", title="The first 30", ylim=(0, 100), ax=beginning)
 
 # %% claim
@@ -930,8 +968,9 @@ for best in (optimistic, ucb):
     assert best[:, 10].mean() > best[:, 9].mean() + 15 and best[:, 10].mean() > best[:, 11:16].mean() + 5
 
 # %% [markdown]
-# Both purposeful agents are a few points ahead of ε-greedy in the second half, and neither ever picks an arm blindly. But look at the
-# right-hand panel.
+# Neither new agent ever picks an arm blindly, and in the second half both do at least as well as ε-greedy. Their lead is
+# only a few points, about the width of the bands. But look at the right-hand panel, and at the numbers printed for steps
+# 10 to 13.
 
 # %% [markdown] written="the_spike" title="the spike" points=2
 # Both new curves jump at step 11 and then fall back. The jump shows in the mean of 400 runs, so it is not luck. Take UCB,
@@ -985,7 +1024,8 @@ preferences = np.array([0.0, 1.0, 2.0])
 expect("the example above", softmax(preferences))
 expect("preferences afterwards", preferences)
 expect("equal preferences", softmax(np.full(4, -3.0)))
-expect("large preferences", softmax(np.array([1000.0, 999.0, -1000.0])))
+expect("large preferences", softmax(np.array([1000.0, 999.0])))
+expect("preferences far apart", softmax(np.array([0.0, 2000.0])))
 ### BEGIN HIDDEN TESTS
 expect("any preferences", [softmax(rng.normal(size=6) + shift) for shift in (0, 900)])
 ### END HIDDEN TESTS
@@ -1005,6 +1045,10 @@ swap(
     "    preferences -= preferences.max()\n    weights = np.exp(preferences)",
 )
 
+# %% mistake="softmax"
+"""Your shift can still leave a huge exponent. After it, no preference may be above zero."""
+swap("preferences.max()", "preferences.mean()")
+
 # %% alternative="softmax"
 swap("weights / weights.sum()", "np.exp(preferences - np.logaddexp.reduce(preferences))")
 
@@ -1016,9 +1060,9 @@ swap("weights / weights.sum()", "np.exp(preferences - np.logaddexp.reduce(prefer
 # $$H(A) \leftarrow H(A) + \alpha\,(R - \bar R)\,\big(1 - \pi(A)\big), \qquad
 # H(a) \leftarrow H(a) - \alpha\,(R - \bar R)\,\pi(a) \quad \text{for every other } a.$$
 #
-# All the probabilities are those from before the update. The factor $1 - \pi(A)$ means that an arm that is nearly certain
-# already has little to gain. This is the **gradient bandit**. Chapter 9 shows that, on average, it moves the preferences
-# in the direction in which the expected reward rises fastest.
+# All the probabilities are those from before the update. The factor $1 - \pi(A)$ means that an arm that is almost always
+# chosen anyway has little to gain. This is the **gradient bandit**. Chapter 9 shows that, on average, it moves the preferences
+# in the direction in which the average reward rises fastest.
 
 # %% [markdown] exercise="update_preferences" title="the gradient bandit" points=3 minutes=10
 # Apply the update to every entry of `preferences`, in place. Return nothing.
@@ -1067,6 +1111,15 @@ swap("(reward - baseline)", "reward")
 """The array has not changed. `preferences = ...` makes a new one that the caller never sees, while `+=` and `-=` work
 in place."""
 swap("preferences -= step", "preferences = preferences - step")
+
+# %% mistake="update_preferences"
+"""You work the probabilities out again after changing some preferences. Use those from before the update."""
+
+
+def update_preferences(preferences, action, reward, baseline, alpha):
+    for arm in range(len(preferences)):
+        preferences[arm] += alpha * (reward - baseline) * ((arm == action) - softmax(preferences)[arm])
+
 
 # %% alternative="update_preferences"
 
@@ -1177,7 +1230,7 @@ swap("np.cumsum", "np.sum")
 
 # %% experiment="beliefs"
 rates, beliefs = np.linspace(0, 1, 201), {}
-for wins, losses in [(0, 0), (1, 3), (5, 15), (25, 75)]:
+for wins, losses in [(0, 0), (2, 6), (10, 30), (40, 120)]:
     plausibility = rates**wins * (1 - rates) ** losses
     beliefs[f"{wins} clicks, {losses} misses"] = plausibility / plausibility.mean()
 plots.curves(beliefs, "click rate", "plausibility (probability density)", x=rates)
@@ -1191,10 +1244,11 @@ assert np.all(np.diff([belief.max() for belief in beliefs.values()]) > 0)
 #
 # **Thompson sampling** draws one rate from each headline's belief, and shows the headline with the highest draw. A
 # little-known headline has a wide belief, so it sometimes draws high and gets its chance. One that is known to be bad hardly
-# ever does. Each headline is shown exactly as often as it is believed to be the best, and there is no setting to tune.
+# ever does. If the beliefs give a headline a 30% chance of being the best, it is shown 30% of the time. There is no setting
+# to tune.
 
 # %% [markdown] exercise="thompson_action" title="Thompson sampling" points=2 minutes=5
-# Draw one number for each arm, from the Beta distribution with parameters `wins + 1` and `losses + 1`. Return the arm with
+# With `rng`, draw one number for each arm from the Beta distribution with parameters `wins + 1` and `losses + 1`. Return the arm with
 # the highest draw.
 #
 # Hint: do I need a loop?
@@ -1216,6 +1270,9 @@ wins, losses = np.array([70, 0]), np.array([30, 0])
 expect.shares("a known arm and a new one", lambda rng: thompson_action(wins, losses, rng), outcomes=2)
 wins, losses = np.array([900, 1]), np.array([100, 0])
 expect.shares("a strong arm and one lucky pull", lambda rng: thompson_action(wins, losses, rng), outcomes=2)
+twins = [np.random.default_rng(7), np.random.default_rng(7)]
+first, second = ([thompson_action(np.ones(9), np.ones(9), rng) for _ in range(20)] for rng in twins)
+expect("the same seed gives the same actions", first == second)
 ### BEGIN HIDDEN TESTS
 records = [rng.permutation([100, 300, 500, 700, 900]) for _ in range(8)]
 expect("clear winners", [thompson_action(wins, 1000 - wins, np.random.default_rng(0)) for wins in records])
@@ -1245,7 +1302,7 @@ swap(
 # Now write the loop that runs the site. Reset the environment, and start with two NumPy arrays of zeros, one entry for each
 # of the `arms` headlines. For each visitor, get a headline from `choose(wins, losses)`, show it with `env.step`, and count
 # the result: a reward of 1 is a win for that headline, and 0 is a loss. Return the headlines shown, in order, and the two
-# arrays. A bandit never ends its episode, so you can ignore both flags.
+# arrays, which may hold integers or floats. A bandit never ends its episode, so you can ignore both flags.
 #
 # Hint: what does the loop look like?
 # It is a `for` loop this time, with four steps in it: choose, step, count, and note the action.
@@ -1271,12 +1328,14 @@ def run_campaign(env: gym.Env, choose: Callable, arms: int, visitors: int) -> tu
 
 
 # %% check="run_campaign"
-def fewest_losses(wins, losses):
-    return int(np.argmin(losses))
+def by_the_counts(wins, losses):
+    if not isinstance(wins, np.ndarray) or not isinstance(losses, np.ndarray):
+        raise TypeError("choose needs NumPy arrays. On lists, wins + losses would join them end to end.")
+    return int(np.sum(wins + 2 * losses)) % len(wins)
 
 
 env = ScriptedEnv(start=0, steps=[(0, click) for click in [1.0, 0.0, 0.0, 1.0, 1.0, 0.0]])
-actions, wins, losses = run_campaign(env, fewest_losses, arms=3, visitors=6)
+actions, wins, losses = run_campaign(env, by_the_counts, arms=3, visitors=6)
 expect("actions", actions)
 expect("wins", wins)
 expect("losses", losses)
@@ -1284,7 +1343,7 @@ expect("actions that reached the environment", env.actions)
 ### BEGIN HIDDEN TESTS
 arms, visitors = int(rng.integers(3, 7)), int(rng.integers(20, 40))
 env = ScriptedEnv(0, [(0, float(click)) for click in rng.integers(2, size=visitors)], n_actions=arms)
-expect("a longer campaign", run_campaign(env, fewest_losses, arms, visitors))
+expect("a longer campaign", run_campaign(env, by_the_counts, arms, visitors))
 expect("its actions", env.actions)
 ### END HIDDEN TESTS
 
@@ -1350,8 +1409,8 @@ for name in ("UCB, c = 0.5", "Thompson"):
 # %% [markdown]
 # Read a regret curve by its slope, which is the loss for each visitor. The A/B test loses steadily while it tests, about 200
 # clicks in all, and then goes flat. The greedy agent often settles on a wrong headline, and so on average it never stops
-# losing. ε-greedy keeps a small slope for ever, the price of its blind exploring. UCB and Thompson sampling bend towards
-# flat, because they explore less as doubt runs out. They give up less than a third of what the A/B test does.
+# losing. ε-greedy keeps a small slope for ever, the price of its blind exploring. UCB and Thompson sampling, nearly on top of
+# each other, bend towards flat, because they explore less as doubt runs out. They give up less than a third of what the A/B test does.
 #
 # Now make the experiment yours. What happens when two headlines are nearly equal? How short can the A/B test be before it
 # starts to pick wrong winners? Does UCB survive a badly chosen `c`?

@@ -1,6 +1,7 @@
 """Grade one student's folder. Many threads do this at once, and none touches the gradebook."""
 
 import contextlib
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -55,7 +56,9 @@ class Examiner(contextlib.AbstractContextManager):
         if TIMESTAMP in files:
             text = files[TIMESTAMP].read_text(encoding="utf-8-sig", errors="replace").strip()
             try:
-                result.timestamp = parse_utc(text).isoformat() if text else None
+                if text:
+                    result.timestamp = parse_utc(text).isoformat()
+                    result.handed_at = parse_utc(re.sub(r" (?=[+-]\d\d:?\d\d$)", "", text)).isoformat()
             except (ValueError, OverflowError):
                 result.problems.append(f"{TIMESTAMP} holds no time that can be read, so lateness was not judged.")
         notebooks = {}

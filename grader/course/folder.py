@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import glob
 import logging
 import re
@@ -78,8 +79,13 @@ class Course:
             lock = filelock.FileLock(self.private / "lock").acquire(timeout=0)
         except filelock.Timeout:
             raise RlbookError("Another rlbook command is at work in this course. Wait for it to finish.") from None
-        with lock:
-            yield
+        try:
+            with lock:
+                yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise RlbookError("The disk is full. No grade was lost. Free some space, and run this again.") from error
 
     @cached_property
     def dialect(self) -> Dialect:

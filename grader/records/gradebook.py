@@ -84,8 +84,8 @@ class Ledger:
             submission = _row(connection, SUBMISSIONS, assignment_id=self._id, student_id=result.student)
             _update(connection, SUBMISSIONS, submission, timestamp=timestamp)
             late = 0.0
-            if timestamp and self._due:
-                late = (timestamp - self._due).total_seconds()
+            if result.handed_at and self._due:
+                late = (datetime.fromisoformat(result.handed_at) - self._due).total_seconds()
                 late -= submission["extension"].total_seconds() if submission["extension"] else 0
             marks = {}
             for name, graded in result.notebooks.items():

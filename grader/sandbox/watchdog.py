@@ -29,6 +29,7 @@ class Watchdog:
         self._disk_at_start = _bytes_in(folder)
         self._memory_at_start = worker.process.memory_info().rss
         self._has_children = worker.listener is None  # without a listener, they could start unseen
+        self._tasks = 1
         self._lock, self._done = threading.Lock(), threading.Event()
         self._seconds: float | None = None
         self._cpu = self._used = self._started = self._looked = 0.0
@@ -83,7 +84,11 @@ class Watchdog:
                 request = bytearray(80)
                 fcntl.ioctl(listener, NOTIF_RECV, request)
                 self._has_children = True
-                if not self._done.is_set() and not self._too_many(self._family()):
+                self._tasks += 1
+                # Counting is slow, so it waits until there may be too many.
+                if self._tasks > self._limits.tasks:
+                    self._count(self._family())
+                if not self._done.is_set() and not self.reason:
                     fcntl.ioctl(listener, NOTIF_SEND, bytes(request[:8]) + struct.pack("qiI", 0, 0, NOTIF_CONTINUE))
 
     def _look(self) -> None:
@@ -107,17 +112,16 @@ class Watchdog:
             self._kill(out_of_memory(self._limits))
         elif _bytes_in(self._folder) + sum(_deleted_bytes(family)) - self._disk_at_start > self._limits.disk_mb * MB:
             self._kill(f"wrote more than {self._limits.disk_mb:g} MB of files")
-        elif len(family) > 1:
-            self._too_many(family)
+        elif self._worker.listener is None:
+            self._count(family)
 
-    def _too_many(self, family: list[psutil.Process]) -> bool:
-        tasks = 0
+    def _count(self, family: list[psutil.Process]) -> None:
+        self._tasks = 0
         for process in family:
             with contextlib.suppress(psutil.Error):
-                tasks += process.num_threads()
-        if tasks > self._limits.tasks:
-            self._kill(f"started more than {self._limits.tasks} processes or threads")
-        return tasks > self._limits.tasks
+                self._tasks += process.num_threads()
+        if self._tasks >= self._limits.tasks:
+            self._kill(f"started {self._limits.tasks} processes or threads")
 
     def _family(self) -> list[psutil.Process]:
         with contextlib.suppress(psutil.Error):

@@ -39,7 +39,8 @@ class Result:
     student: str
     handed: str = ""  # the fingerprint of the submission
     rules: str = ""  # the fingerprint of the assignment, the limits and the grader
-    timestamp: str | None = None
+    timestamp: str | None = None  # as nbgrader reads it, which is how formgrader knows the submission
+    handed_at: str | None = None  # as it was meant: nbgrader takes the offset in "09:00:00 -0500" for seconds
     notebooks: dict[str, NotebookResult] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     published: str = ""  # the fingerprint of the marks on the feedback pages

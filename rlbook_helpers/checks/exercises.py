@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import CodeType, FunctionType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -50,6 +51,9 @@ class Exercises:
                 return
             verdict = self._judge(name)
             print(text.explain(verdict))
+            if not verdict.passed and not verdict.waiting_for:
+                for label in self._faults_behind(name):
+                    print(f"\n  This calls {label}, which does not pass. Mend that first: it may be the only fault.")
             # nbgrader takes points off only for an error. A student's "Run All" should go on.
             if not verdict.passed and os.environ.get("NBGRADER_EXECUTION"):
                 raise Unfinished(f"{verdict.exercise.label} does not pass.")
@@ -88,6 +92,11 @@ class Exercises:
         """Check every exercise again as it stands now, and print the score."""
         print(text.score_table(self._key, {name: self._judge(name) for name in self._checks}))
 
+    def _faults_behind(self, name: str) -> list[str]:
+        called = _names_reached(self._checks[name])
+        others = [other for other in self._checks if other != name and called.intersection(self._key[other].defines)]
+        return [self._key[other].label for other in others if not self._judge(other).passed]
+
     def _judge(self, name: str) -> Verdict:
         return judge(self._key, name, attempt(self._checks[name], answers=self._answers))
 
@@ -96,3 +105,18 @@ class Exercises:
         if collector is not None:
             collector.attempts.append(attempt(cases, *args, answers=self._answers, oversample=collector.oversample))
         return collector is not None
+
+
+def _names_reached(function: Cases) -> set[str]:
+    """The global names that a function uses, directly or through the notebook's other functions."""
+    found: set[str] = set()
+    todo = [function.__code__]
+    while todo:
+        code = todo.pop()
+        todo += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        for name in set(code.co_names) - found:
+            found.add(name)
+            value = function.__globals__.get(name)
+            if isinstance(value, FunctionType) and value.__globals__ is function.__globals__:
+                todo.append(value.__code__)
+    return found

@@ -29,6 +29,7 @@ class Verdict:
     rows: tuple[Row, ...]
     waiting_for: ExerciseKey | None = None
     mistake: Mistake | None = None
+    exactly: bool = True  # whether the mistake accounts for all that is wrong
 
     @property
     def passed(self) -> bool:
@@ -42,7 +43,7 @@ class Verdict:
     def advice(self) -> str:
         """The matching mistake's explanation, or else what the wrong values themselves suggest."""
         if self.mistake:
-            return self.mistake.why
+            return self.mistake.why if self.exactly else f"Part of this looks like a common slip. {self.mistake.why}"
         clues = (_clue(row.case, row.actual) for row in self.rows if row.ran and not row.right)
         return next(filter(None, clues), "")
 
@@ -59,7 +60,7 @@ def judge(key: Key, name: str, attempt: Attempt) -> Verdict:
     verdict = Verdict(exercise, attempt, rows, _stub_reached(key, attempt.failure))
     if verdict.passed or verdict.waiting_for:
         return verdict
-    return Verdict(exercise, attempt, rows, mistake=_diagnose(exercise, rows, attempt.failure))
+    return Verdict(exercise, attempt, rows, None, *_diagnose(exercise, rows, attempt.failure))
 
 
 def _stub_reached(key: Key, failure: Failure | None) -> ExerciseKey | None:
@@ -73,7 +74,7 @@ def _stub_reached(key: Key, failure: Failure | None) -> ExerciseKey | None:
     return None
 
 
-def _diagnose(exercise: ExerciseKey, rows: tuple[Row, ...], failure: Failure | None) -> Mistake | None:
+def _diagnose(exercise: ExerciseKey, rows: tuple[Row, ...], failure: Failure | None) -> tuple[Mistake | None, bool]:
     """The mistake with just these results, or else one whose every symptom shows, beside those of a second slip."""
     partly = None
     for mistake in exercise.mistakes:
@@ -82,7 +83,7 @@ def _diagnose(exercise: ExerciseKey, rows: tuple[Row, ...], failure: Failure | N
             continue
         same = [row.case.expecting(value).accepts(row.actual) for row, value in zip(rows, mistake.values)]
         if all(same):
-            return mistake
+            return mistake, True
         symptoms = [
             alike and not row.right
             for row, value, alike in zip(rows, mistake.values, same)
@@ -90,14 +91,16 @@ def _diagnose(exercise: ExerciseKey, rows: tuple[Row, ...], failure: Failure | N
         ]
         if symptoms and all(symptoms):
             partly = partly or mistake
-    return partly
+    return partly, False
 
 
 def _clue(case: Case, actual: Any) -> str:
     if actual is None:
         return "Your code gave None. Does every path through the function end in a `return`?"
     if case.digits is not None:
-        return ""
+        return f"Go through your working again. Your numbers must be right to {case.digits} decimals."
+    if case.draws and isinstance(actual, list):
+        return "Each number is the share of many calls that returned 0, 1, 2 and so on. Which comes up too often?"
     if isinstance(actual, str) or isinstance(case.value, str):
         return ""
     if _shape(actual) != _shape(case.value):

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lab demo test test-slow lint
+
+lab: .venv/.lab
+	$(BIN)/rlbook lab $(ARGS)
+
+demo: .venv/.grade
+	$(BIN)/rlbook demo
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+# Every notebook in full with its claims, and the tests that need a browser or a new environment.
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.lab .venv/.grade .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$*]"
+	touch $@
