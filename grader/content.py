@@ -1,5 +1,6 @@
 """Find the chapters that came with this copy of rlbook."""
 
+import json
 import re
 from importlib import metadata
 from pathlib import Path
@@ -13,7 +14,7 @@ def content_root() -> Path:
     if (checkout / "pyproject.toml").is_file() and (checkout / "notebooks").is_dir():
         return checkout
     for file in metadata.files("rlbook") or []:
-        if file.parts[-3:-1] == ("rlbook", "notebooks"):
+        if file.parts[-4:-1] == ("share", "rlbook", "notebooks"):
             return Path(str(file.locate())).resolve().parent.parent
     raise RlbookError("This installation of rlbook has no chapters. Install it again.")
 
@@ -35,3 +36,14 @@ def chapter_sources(folder: Path, wanted: list[str]) -> list[Path]:
             raise RlbookError(f"There is no chapter {name}. Choose from: {', '.join(path.stem for path in sources)}.")
         chosen.update(matches)
     return sorted(chosen) or sources
+
+
+def install_command(extra: str) -> str:
+    """rlbook is not on PyPI, so the command names the place that this copy came from."""
+    origin = json.loads(metadata.distribution("rlbook").read_text("direct_url.json") or "{}")
+    if "url" not in origin:
+        return f'pip install ".[{extra}]" (in the folder that rlbook came in)'
+    url = f"git+{origin['url']}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else origin["url"]
+    if origin.get("dir_info", {}).get("editable"):
+        return f'pip install --editable "{content_root()}[{extra}]"'
+    return f'pip install "rlbook[{extra}] @ {url}"'

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -144,3 +145,19 @@ def plain_course(folder, notebooks, files=(), config=""):
 
 def sleeper():
     return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+
+
+def make_zip(path, files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path
+
+
+def edit_source(course, cell_id, old="", new=""):
+    path = course.path("source", TOY) / f"{TOY}.ipynb"
+    notebook = nbformat.read(path, as_version=4)
+    cell = next(cell for cell in notebook.cells if cell.id == cell_id)
+    assert old in cell.source
+    cell.source = cell.source.replace(old, new)
+    nbformat.write(notebook, path)

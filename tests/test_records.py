@@ -9,7 +9,6 @@ import sys
 import time
 from pathlib import Path
 
-import nbformat
 import psutil
 import pytest
 
@@ -17,23 +16,13 @@ from grader.course import examiner
 from grader.course.init import init, update
 from grader.errors import RlbookError
 from grader.sandbox.launch import Launcher
-from tests.support import CONFINED, RIGHT, TOY, TOY_SOURCE, Work, cell_scores, feedback, graded, run
+from tests.support import CONFINED, RIGHT, TOY, TOY_SOURCE, Work, cell_scores, edit_source, feedback, graded, run
 
 FLAGS = [] if CONFINED else ["--no-sandbox"]
 
 
 def fresh(lines):
     return {student for student, line in lines.items() if line.fresh}
-
-
-def edit_source(course, cell_id, old="", new="", **marks):
-    path = course.path("source", TOY) / f"{TOY}.ipynb"
-    notebook = nbformat.read(path, as_version=4)
-    cell = next(cell for cell in notebook.cells if cell.id == cell_id)
-    assert old in cell.source
-    cell.source = cell.source.replace(old, new)
-    cell.metadata.get("nbgrader", {}).update(marks)
-    nbformat.write(notebook, path)
 
 
 def mark_by_hand(course, student):
@@ -158,7 +147,7 @@ def test_a_full_disk_ends_in_a_message_and_an_intact_gradebook(course, monkeypat
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch, pytest.raises(RlbookError, match="disk is full"):
-        patch.setattr(Path, "write_text", no_space)
+        patch.setattr(Path, "write_bytes", no_space)
         graded(course)
     assert sum(cell_scores(course)["ann"].values()) == 7 and not list(course.root.rglob("*.partial"))
     assert graded(course)["ann"].score == 3

@@ -1,7 +1,6 @@
 """An assignment of a course: its source notebooks and its supporting files."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
@@ -12,36 +11,8 @@ from grader.course.folder import Course, quiet_log
 from grader.errors import RlbookError
 from grader.notebook.template import Template
 from grader.records.gradebook import Ledger
+from grader.scoring.assignment import Assignment
 from grader.submission.folder import list_files
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """`files` replace a student's of the same names, except those in `editable`."""
-
-    name: str
-    templates: list[Template]
-    files: dict[str, Path]
-    editable: list[str]
-
-    @property
-    def modules(self) -> set[str]:
-        """What to import in advance. A supporting file of the same name must win over an installed module."""
-        local = {Path(name).parts[0].removesuffix(".py") for name in self.files}
-        return {
-            module for template in self.templates for module in template.modules if module.split(".")[0] not in local
-        }
-
-    def files_with(self, handed: dict[str, Path]) -> dict[str, Path]:
-        ours = {name: path for name, path in self.files.items() if name not in self.editable or name not in handed}
-        # One of the student's files may stand where ours need a folder, or the reverse.
-        folders = {parent.as_posix() for name in ours for parent in Path(name).parents}
-        theirs = {
-            name: path
-            for name, path in handed.items()
-            if name not in folders and not any(parent.as_posix() in ours for parent in Path(name).parents)
-        }
-        return theirs | ours
 
 
 def read_source(path: Path) -> NotebookNode:
@@ -49,6 +20,12 @@ def read_source(path: Path) -> NotebookNode:
         return nbformat.read(path, as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError) as error:
         raise RlbookError(f"{path} is not a valid notebook: {str(error).splitlines()[0]}") from error
+
+
+def with_header_and_footer(course: Course, notebook: NotebookNode) -> NotebookNode:
+    frame = IncludeHeaderFooter(config=course.config, log=quiet_log)
+    frame.header, frame.footer = (part and str(course.root / part) for part in (frame.header, frame.footer))
+    return frame.preprocess(notebook, {})[0]
 
 
 def supporting_files(course: Course, name: str) -> dict[str, Path]:
@@ -59,9 +36,7 @@ def load_assignment(course: Course, name: str, ledger: Ledger) -> Assignment:
     """Raises an error unless the source has the cells and points that the gradebook knows."""
     templates = []
     for path in sorted(course.path("source", name).glob("*.ipynb")):
-        frame = IncludeHeaderFooter(config=course.config, log=quiet_log)
-        frame.header, frame.footer = (part and str(course.root / part) for part in (frame.header, frame.footer))
-        notebook, _ = frame.preprocess(read_source(path), {})
+        notebook = with_header_and_footer(course, read_source(path))
         if (language := notebook.metadata.get("kernelspec", {}).get("language", "python")).lower() != "python":
             raise RlbookError(f"{path.name} is in {language}, and rlbook runs only Python. Use `nbgrader autograde`.")
         for cell in notebook.cells:

@@ -9,18 +9,16 @@ from pathlib import Path
 from nbgrader.utils import parse_utc
 
 from grader.content import content_root
-from grader.course.assignment import Assignment
 from grader.files import write_json
 from grader.records.autograded import autograded_notebook
 from grader.sandbox.launch import Launcher
 from grader.sandbox.limits import Limits
+from grader.scoring.assignment import Assignment
 from grader.scoring.reference import try_reference
 from grader.scoring.results import Result
-from grader.scoring.runs import Runner
 from grader.scoring.score import not_handed_in, score
 from grader.submission.find import find_notebooks
 from grader.submission.folder import TIMESTAMP
-from grader.submission.match import Matcher
 
 
 class Examiner(contextlib.AbstractContextManager):
@@ -38,7 +36,6 @@ class Examiner(contextlib.AbstractContextManager):
     ) -> None:
         self.warnings: list[str] = []
         self._assignment, self._limits, self._strict = assignment, limits, strict
-        self._matchers = [Matcher(template) for template in assignment.templates]
         self._confined, self._secret, self._readable = confined, secret, readable
         self._lock = threading.Lock()
         self._launcher: Launcher | None = None
@@ -50,8 +47,9 @@ class Examiner(contextlib.AbstractContextManager):
 
     def examine(self, result: Result, files: dict[str, Path], autograded: Path) -> None:
         """Fill `result` in, and write the graded notebooks to `autograded`. May raise `Unreadable`."""
-        found = find_notebooks(files, self._matchers, self._limits)
-        launcher, supporting = self._ready(), self._assignment.files_with(found.supporting)
+        found = find_notebooks(files, self._assignment.matchers, self._limits)
+        all_runs = self._assignment.run(found, self._ready(), self._limits, strict=self._strict)
+        supporting = self._assignment.files_with(found.supporting)
         result.problems = found.problems
         if TIMESTAMP in files:
             text = files[TIMESTAMP].read_text(encoding="utf-8-sig", errors="replace").strip()
@@ -63,8 +61,7 @@ class Examiner(contextlib.AbstractContextManager):
                 result.problems.append(f"{TIMESTAMP} holds no time that can be read, so lateness was not judged.")
         notebooks = {}
         for template in self._assignment.templates:
-            if plan := found.plans.get(template.name):
-                runs = Runner(template, plan, supporting, launcher, self._limits).run(strict=self._strict)
+            if runs := all_runs.get(template.name):
                 result.notebooks[template.name] = score(runs)
                 notebooks[template.name] = autograded_notebook(runs, result.notebooks[template.name])
             else:

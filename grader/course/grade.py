@@ -1,9 +1,7 @@
 """`rlbook grade`: grade what has changed, and bring the gradebook and the feedback up to date."""
 
-import hashlib
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -11,17 +9,17 @@ from pathlib import Path
 
 import grader
 import rlbook_helpers
-from grader.course.assignment import Assignment, load_assignment
+from grader.course.assignment import load_assignment
 from grader.course.examiner import Examiner
 from grader.course.folder import Course
+from grader.course.publish import Publisher, digest
 from grader.course.summary import Line, Summary
 from grader.errors import RlbookError
-from grader.files import write_json, write_text
-from grader.records.feedback import feedback_page
-from grader.records.gradebook import Ledger, Marks
+from grader.records.gradebook import Ledger
 from grader.sandbox.limits import Limits
+from grader.scoring.assignment import Assignment
 from grader.scoring.results import Result
-from grader.submission.folder import TIMESTAMP, fingerprint, list_files
+from grader.submission.folder import fingerprint, list_files
 from grader.submission.read import Unreadable
 
 Progress = Callable[[Iterable[Line], int], Iterable[Line]]
@@ -57,29 +55,18 @@ def grade(course: Course, name: str, options: Options, progress: Progress = lamb
         assignment = load_assignment(course, name, ledger)
         job = _Job(course, assignment, ledger, limits, options)
         lines = list(progress(job.run(students), len(students)))
-    possible = sum(sum(points.values()) for points in ledger.points.values())
-    return Summary(name, possible, sorted(lines, key=lambda line: line.student), job.examiner.warnings)
-
-
-def stored_result(course: Course, assignment: str, student: str) -> Result | None:
-    try:
-        return Result.from_json(json.loads(_result_path(course, assignment, student).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError, KeyError):  # it is only a cache: the student is graded again
-        return None
-
-
-def _result_path(course: Course, assignment: str, student: str) -> Path:
-    return course.private / "results" / assignment / f"{student}.json"
+    return Summary(name, ledger.possible, sorted(lines, key=lambda line: line.student), job.examiner.warnings)
 
 
 class _Job:
-    """A student's stored result is written last, so a run that is killed leaves nothing half done that looks done."""
+    """Threads grade, and the one that calls `run` alone writes the gradebook."""
 
     def __init__(
         self, course: Course, assignment: Assignment, ledger: Ledger, limits: Limits, options: Options
     ) -> None:
-        self._course, self._name, self._ledger = course, assignment.name, ledger
+        self._course, self._name = course, assignment.name
         self._limits, self._options = limits, options
+        self._publisher = Publisher(course, assignment.name, ledger)
         readable = course.readable()
         self.examiner = Examiner(
             assignment,
@@ -92,7 +79,7 @@ class _Job:
         code = [list_files(Path(package.__path__[0])) for package in (grader, rlbook_helpers)]
         rules = [limits, options.strict, options.confined, readable, course.dialect, assignment.editable]
         rules += [json.dumps(template.notebook["cells"]) for template in assignment.templates]
-        self._rules = _digest([*rules, *map(fingerprint, [assignment.files, *code])])
+        self._rules = digest([*rules, *map(fingerprint, [assignment.files, *code])])
 
     def run(self, students: list[str]) -> Iterator[Line]:
         jobs = self._options.jobs or (
@@ -113,7 +100,7 @@ class _Job:
             pool.shutdown(cancel_futures=True)
 
     def _examine(self, student: str) -> _Examined:
-        course, stored = self._course, stored_result(self._course, self._name, student)
+        course, stored = self._course, self._publisher.stored(student)
         result, autograded = Result(student, rules=self._rules), course.path("autograded", self._name, student)
         try:
             try:
@@ -126,7 +113,7 @@ class _Job:
                 return _Examined(stored, fresh=False)
             if stored:
                 stored.rules = ""  # no longer true of the graded notebooks, which are about to be replaced
-                write_json(_result_path(course, self._name, student), stored)
+                self._publisher.store(stored)
             self.examiner.examine(result, files, autograded)
         except Unreadable as fault:
             earlier = " The grade of the earlier submission stands." if stored else ""
@@ -137,12 +124,7 @@ class _Job:
         result = examined.result
         if not result.notebooks:
             return Line(result.student, None, result.problems)
-        marks = self._ledger.record(result, resubmitted=examined.resubmitted)
-        folder = self._course.path("feedback", self._name, result.student)
-        if result.published != _digest(marks) or not all((folder / f"{name}.html").exists() for name in marks):
-            self._write_feedback(result, marks, folder)
-            result.published = _digest(marks)
-            write_json(_result_path(self._course, self._name, result.student), result)
+        marks = self._publisher.publish(result, resubmitted=examined.resubmitted)
         problems = list(result.problems)
         if examined.resubmitted and any(mark.by_hand for mark in marks.values()):
             problems.append("The marks given by hand were kept, but they were for an earlier submission.")
@@ -151,13 +133,3 @@ class _Job:
         return Line(
             result.student, total, problems, repairs, to_mark, any(m.penalty for m in marks.values()), examined.fresh
         )
-
-    def _write_feedback(self, result: Result, marks: dict[str, Marks], folder: Path) -> None:
-        for name, notebook in result.notebooks.items():
-            write_text(folder / f"{name}.html", feedback_page(result.student, name, notebook, marks[name]))
-        if result.timestamp:  # `nbgrader release_feedback` finds the submission by it
-            shutil.copyfile(self._course.path("autograded", self._name, result.student) / TIMESTAMP, folder / TIMESTAMP)
-
-
-def _digest(data: object) -> str:
-    return hashlib.sha256(ascii(data).encode()).hexdigest()

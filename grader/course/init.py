@@ -2,15 +2,18 @@
 
 import secrets
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from grader.content import content_root
+from grader.course.adjust import set_points
 from grader.course.assignment import read_source, supporting_files
 from grader.course.folder import CONFIG, Course
-from grader.course.release import release
+from grader.course.release import admit_new_cells, release
 from grader.errors import RlbookError
 from grader.files import write_text
+from grader.notebook.assemble import assemble
 from grader.notebook.build import as_text, source_notebook
 from grader.notebook.record import record
 from grader.notebook.template import CODE_STUB, SKIP_TAG, Template
@@ -61,15 +64,43 @@ def init(folder: Path, sources: list[Path], *, written: bool) -> Iterator[str]:
             yield f"{chapter.name}: {len(chapter.variants)} exercises proven and released{reveals(chapter)}"
 
 
-def update(course: Course, assignment: str) -> None:
-    """Record and prove the keys of the source as it now stands, and release it again."""
+def update(
+    course: Course,
+    assignment: str,
+    points: Mapping[str, str] | None = None,
+    *,
+    anew: bool = False,
+    written: bool = False,
+) -> None:
+    """Record and prove the keys of the source as it now stands, and release it again.
+
+    With `anew` or `written`, a chapter is first laid out again from the course's copy of its file.
+    """
     with course.locked():
-        for path in sorted(course.path("source", assignment).glob("*.ipynb")):
-            notebook = read_source(path)
-            if key := Template(path.stem, notebook, course.dialect).key:
-                copy = chapter_path(course, path.stem)
-                chapter = read_chapter(copy) if copy.exists() else Chapter(copy, ())
+        paths = sorted(course.path("source", assignment).glob("*.ipynb"))
+        notebooks = [read_source(path) for path in paths]
+        before = [as_text(notebook) for notebook in notebooks]
+        chapters = {}
+        for number, path in enumerate(paths):
+            template, copy = Template(path.stem, notebooks[number], course.dialect), chapter_path(course, path.stem)
+            if template.key:
+                chapters[path] = read_chapter(copy) if copy.exists() else Chapter(copy, ()), template.key
+            if anew or written:
+                if not copy.exists():
+                    raise RlbookError(f"{path.name} cannot be laid out again: there is no {copy}.")
+                graded = written or any(cell.points is not None for cell in template.answers.values())
+                notebooks[number] = assemble(read_chapter(copy), written=graded)
+        set_points(notebooks, points or {})
+        for path, notebook in zip(paths, notebooks):
+            if path in chapters:
+                chapter, key = chapters[path]
                 record(notebook, chapter, _secret(course), key, supporting_files(course, assignment))
+        admit_new_cells(course, assignment, {path.stem: notebook for path, notebook in zip(paths, notebooks)})
+        for path, notebook, old in zip(paths, notebooks, before):
+            if as_text(notebook) != old:
+                write_text(
+                    course.private / "before-update" / assignment / f"{time.strftime('%Y%m%d-%H%M%S')}-{path.name}", old
+                )
                 write_text(path, as_text(notebook))
         release(course, assignment)
 

@@ -3,11 +3,15 @@
 import copy
 import logging
 import shutil
+from collections.abc import Mapping
 
+from nbformat import NotebookNode
+from nbgrader import utils
 from nbgrader.converters import GenerateAssignment
 from nbgrader.converters.base import NbGraderException
 from nbgrader.coursedir import CourseDirectory
 
+from grader.course.assignment import with_header_and_footer
 from grader.course.folder import Course
 from grader.errors import RlbookError
 
@@ -40,3 +44,34 @@ def release(course: Course, assignment: str) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(layout.format_path(layout.release_directory, ".", assignment), target)
     shutil.rmtree(course.private / "release")
+
+
+def admit_new_cells(course: Course, assignment: str, notebooks: Mapping[str, NotebookNode]) -> None:
+    """Once there are grades, nbgrader refuses any change to the list of cells. But adding one loses nothing."""
+    with course.gradebook() as gradebook:
+        known = [
+            notebook for found in gradebook.assignments if found.name == assignment for notebook in found.notebooks
+        ]
+        for stored in (notebook for notebook in known if notebook.submissions and notebook.name in notebooks):
+            frame = with_header_and_footer(course, copy.deepcopy(notebooks[stored.name]))
+            cells = {
+                cell.metadata.nbgrader.grade_id: cell
+                for cell in frame.cells
+                if cell.metadata.get("nbgrader", {}).get("grade_id")
+            }
+            old = {cell.name for cell in stored.source_cells}
+            if gone := sorted(old - cells.keys()):
+                raise RlbookError(
+                    f"{', '.join(gone)} cannot be removed, since {assignment} has grades. Put it back, and give it no "
+                    "points with --drop."
+                )
+            for name in cells.keys() - old:
+                cell, place = cells[name], (name, stored.name, assignment)
+                points = {"max_score": float(cell.metadata.nbgrader.get("points", 0)), "cell_type": cell.cell_type}
+                if utils.is_grade(cell):
+                    gradebook.add_grade_cell(*place, **points)
+                if utils.is_task(cell):
+                    gradebook.add_task_cell(*place, **points)
+                if utils.is_solution(cell):
+                    gradebook.add_solution_cell(*place)
+                gradebook.add_source_cell(*place, cell_type=cell.cell_type)

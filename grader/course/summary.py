@@ -1,7 +1,6 @@
 """What `rlbook grade` tells the instructor when it has finished."""
 
 import math
-import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -29,11 +28,7 @@ class Summary:
     lines: list[Line]
     warnings: list[str]
 
-    def text(self) -> str:
-        # A file's name is the student's to choose, and must not steer the terminal.
-        return "\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", line) for line in self._paragraphs())
-
-    def _paragraphs(self) -> Iterator[str]:
+    def paragraphs(self) -> Iterator[str]:
         scores = [line.score for line in self.lines if line.score is not None]
         fresh, failed = sum(line.fresh for line in self.lines), len(self.lines) - len(scores)
         yield f"{self.assignment}: {fresh} graded, {len(scores) - fresh} unchanged, {failed} could not be graded."

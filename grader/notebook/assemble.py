@@ -9,25 +9,13 @@ from typing import Any
 
 from nbformat import NotebookNode, v4
 
-from grader.notebook import keys
-from grader.notebook.template import SKIP_TAG, Dialect
+from grader.notebook import keys, setup
+from grader.notebook.template import EXPERIMENT_LINE, SKIP_TAG, Dialect
 from grader.source import regions
 from grader.source.chapter import Chapter, Part
 from grader.source.names import DEFINITIONS, names_in, reachable
 from rlbook_helpers.checks.key import ExerciseKey
 
-EXPERIMENT_LINE = "# Experiment (not graded): change it as you like."
-SETUP = """#@title Set-up: run this cell first
-try:
-    from rlbook_helpers.checks import Exercises
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"This notebook needs the course's package, rlbook ({error}). In the course's folder, run"
-        ' `make lab` or `pip install ".[lab]"`, and then restart the kernel.'
-    ) from None
-
-# What the checks compare your results with. There is no need to read it.
-"""
 SCORE = """## Your score
 
 The next cell checks every exercise again, as your code stands now."""
@@ -52,9 +40,7 @@ def assemble(chapter: Chapter, *, written: bool = False, claims: bool = False) -
         name: ExerciseKey(name, number, 0, list(names_in(chapter.named("answer")[name].text).functions))
         for name, number in numbers.items()
     }
-    setup = _code("setup", SETUP + keys.visible_statement(key), nbgrader=_marks("setup", locked=True))
-    setup.metadata.update(jupyter={"source_hidden": True}, cellView="form")
-    cells.insert(1, setup)
+    cells.insert(1, _code("setup", setup.cell_text(key), nbgrader=_marks("setup", locked=True), **setup.FOLDED))
     cells += [_text(SCORE), _code("score", "exercises.score()", tags=[SKIP_TAG])]
     cells.append(_text(HAND_IN.format(name=chapter.name)))
     taken: set[str] = set()
@@ -72,8 +58,8 @@ def _cells_for(part: Part, chapter: Chapter, numbers: dict[str, str], written: b
         case "text":
             yield _text(part.text)
         case "exercise":
-            points = f"{part.points:g} point{'s' * (part.points != 1)}"
-            heading = f"### Exercise {numbers[name]}: {part.title}\n\n*{points}, about {part.minutes} minutes*"
+            effort = f"*{points_label(part.points)}, about {part.minutes} minutes*"
+            heading = f"### Exercise {numbers[name]}: {part.title}\n\n{effort}"
             yield _text(f"{heading}\n\n{_with_folded_hints(part.text)}", f"{name}-task")
         case "given":
             yield _code(name, part.text, nbgrader=_marks(name, locked=True))
@@ -95,6 +81,10 @@ def _cells_for(part: Part, chapter: Chapter, numbers: dict[str, str], written: b
             yield _code(name, f"{EXPERIMENT_LINE}\n{_requirement(part, chapter)}{part.text}", tags=[SKIP_TAG])
         case "claim":
             yield _code(f"claim-{part.line}", part.text, tags=[SKIP_TAG])
+
+
+def points_label(points: float) -> str:
+    return f"{points:g} point{'s' * (points != 1)}" if points else "No points"
 
 
 def _text(source: str, cell_id: str = "", **metadata: Any) -> NotebookNode:

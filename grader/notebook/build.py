@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 
 from grader.errors import RlbookError, SourceError
 from grader.files import write_text
-from grader.notebook import keys
+from grader.notebook import keys, setup
 from grader.notebook.assemble import assemble
 from grader.notebook.record import record
 from grader.notebook.template import Template
@@ -36,9 +36,12 @@ def source_notebook(
     return notebook
 
 
-def build(chapter: Chapter, folder: Path, *, write: bool) -> bool:
+def build(chapter: Chapter, folder: Path, *, write: bool, repository: str | None = None) -> bool:
     """Returns whether the chapter's notebook in `folder` was out of date."""
-    path, text = folder / f"{chapter.name}.ipynb", as_text(student_version(source_notebook(chapter, folder)))
+    notebook = student_version(source_notebook(chapter, folder))
+    if repository:
+        setup.install_from(notebook, chapter.name, repository)
+    path, text = folder / f"{chapter.name}.ipynb", as_text(notebook)
     outdated = not path.is_file() or path.read_text(encoding="utf-8") != text
     if outdated and write:
         write_text(path, text)

@@ -12,6 +12,7 @@ from grader.source.names import Names, names_in
 from rlbook_helpers.checks.key import Key
 
 SKIP_TAG = "experiment"
+EXPERIMENT_LINE = "# Experiment (not graded): change it as you like."
 CODE_STUB = "raise NotImplementedError"
 
 

@@ -6,9 +6,9 @@ It goes through nbgrader's tables and not its objects, each of which works out a
 import contextlib
 import os
 import sysconfig
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sql
@@ -36,6 +36,20 @@ class Marks:
     @property
     def total(self) -> float:
         return sum(self.scores.values()) - self.penalty
+
+
+@dataclass
+class Total:
+    """One student's whole assignment. `cells` goes by notebook and cell."""
+
+    seconds_late: float
+    cells: dict[tuple[str, str], float] = field(default_factory=dict)
+    penalties: dict[str, float] = field(default_factory=dict)
+    to_mark: int = 0
+
+    @property
+    def score(self) -> float:
+        return max(sum(self.cells.values()) - sum(self.penalties.values()), 0.0)
 
 
 @contextlib.contextmanager
@@ -74,19 +88,18 @@ class Ledger:
             n.name: {cell.name: cell.max_score for cell in (*n.grade_cells, *n.task_cells)} for n in found.notebooks
         }
         self.locked_text = {n.name: {cell.name: cell.source for cell in n.source_cells} for n in found.notebooks}
+        self.possible: float = sum(sum(points.values()) for points in self.points.values())
         gradebook.db.rollback()  # ends the read, which would otherwise hold a lock
 
-    def record(self, result: Result, *, resubmitted: bool) -> dict[str, Marks]:
+    def record(self, result: Result, extension: timedelta | None, *, resubmitted: bool) -> dict[str, Marks]:
         """Bring the student's rows into line with `result`, all or nothing. What a person entered is never changed."""
         timestamp = datetime.fromisoformat(result.timestamp) if result.timestamp else None
         with self._engine.begin() as connection:
             _row(connection, STUDENTS, id=result.student)
             submission = _row(connection, SUBMISSIONS, assignment_id=self._id, student_id=result.student)
-            _update(connection, SUBMISSIONS, submission, timestamp=timestamp)
-            late = 0.0
-            if result.handed_at and self._due:
-                late = (datetime.fromisoformat(result.handed_at) - self._due).total_seconds()
-                late -= submission["extension"].total_seconds() if submission["extension"] else 0
+            extension = extension if submission["extension"] is None else submission["extension"]
+            _update(connection, SUBMISSIONS, submission, timestamp=timestamp, extension=extension)
+            late = self._seconds_late(datetime.fromisoformat(result.handed_at) if result.handed_at else None, extension)
             marks = {}
             for name, graded in result.notebooks.items():
                 notebook = _row(
@@ -104,6 +117,35 @@ class Ledger:
                 to_mark = sum(row["needs_manual_grade"] for row in grades.values())
                 marks[name] = Marks(scores, by_hand, comments, to_mark, penalty or 0.0)
         return marks
+
+    def fits(self, result: Result) -> bool:
+        """Whether `result` is for the cells and points that the assignment has now."""
+        notebooks = result.notebooks.items()
+        return self.points == {
+            n: {i.name: i.points for i in found.items if i.points is not None} for n, found in notebooks
+        }
+
+    def totals(self) -> dict[str, Total]:
+        """Every graded student's score, with the late penalty that `rlbook grade` or nbgrader last recorded."""
+        names = {cell_id: (name, cell) for name, cells in self._graded.items() for cell, cell_id in cells.items()}
+        columns = SUBMISSIONS.c["student_id", "timestamp", "extension"]
+        query = sql.select(*columns, NOTEBOOKS.c.late_submission_penalty, GRADES)
+        query = query.select_from(SUBMISSIONS.join(NOTEBOOKS).join(GRADES)).where(
+            SUBMISSIONS.c.assignment_id == self._id
+        )
+        totals: dict[str, Total] = {}
+        with self._engine.connect() as connection:
+            for row in connection.execute(query).mappings():
+                late = self._seconds_late(row["timestamp"], row["extension"])
+                total = totals.setdefault(row["student_id"], Total(late))
+                total.penalties[row["notebook_id"]] = row["late_submission_penalty"] or 0.0
+                total.to_mark += row["needs_manual_grade"]
+                if (score := _score(row)) is not None:
+                    total.cells[names[row["cell_id"]]] = score
+        return totals
+
+    def _seconds_late(self, time: datetime | None, extension: timedelta | None) -> float:
+        return (time - self._due - (extension or timedelta())).total_seconds() if time and self._due else 0.0
 
     def _grades(
         self, connection: sql.Connection, name: str, notebook_id: str, items: dict[str, Item], resubmitted: bool
@@ -136,7 +178,7 @@ class Ledger:
         return None if penalty is None else min(max(float(penalty), 0.0), score)
 
 
-def _score(grade: dict[str, Any]) -> float | None:
+def _score(grade: Mapping[Any, Any]) -> float | None:
     score = grade["auto_score"] if grade["manual_score"] is None else grade["manual_score"]
     return None if score is None else float(score + (grade["extra_credit"] or 0))
 

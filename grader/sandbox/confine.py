@@ -8,7 +8,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from py_landlock import AccessFs, Landlock, get_abi_version
+from py_landlock import AccessFs, Landlock, LandlockError, get_abi_version
 
 from grader.sandbox import syscalls
 
@@ -21,7 +21,7 @@ READ_FILE = AccessFs.READ_FILE | AccessFs.EXECUTE
 READ_FOLDER = READ_FILE | AccessFs.READ_DIR
 SCRATCH = ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK | AccessFs.MAKE_SOCK | AccessFs.IOCTL_DEV)
 SIGNALS_ABI = 6  # from this version on, Landlock keeps signals inside the sandbox
-PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER, CAPABILITY_VERSION_3 = 1, 36, 0x20080522
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS, CAPABILITY_VERSION_3 = 1, 36, 38, 0x20080522
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -29,25 +29,43 @@ _libc = ctypes.CDLL(None, use_errno=True)
 class Confinement:
     """Worked out once in the server, and entered by each worker."""
 
-    def __init__(self, secret: list[str], readable: list[str]) -> None:
-        paths = {path.resolve() for path in (*_python_paths(), *map(Path, SYSTEM.split())) if path.exists()}
-        hidden = [Path(path).resolve() for path in secret]
-        allowed = [*_without(paths, hidden), *(Path(path).resolve() for path in readable)]
-        self._rules = Landlock(strict=False)
-        for path in allowed:
-            self._rules.add_path_rule(path, access=READ_FOLDER if path.is_dir() else READ_FILE)
-        self._rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE)
-        self._filter = syscalls.Filter(signals=get_abi_version() >= SIGNALS_ABI)
+    def __init__(self, secret: list[str], readable: list[str], user: int | None) -> None:
+        """Only with another `user` to run as may Landlock be missing: file permissions then keep the secrets."""
+        self._user = user
+        try:
+            version: int = get_abi_version()
+        except LandlockError:
+            if user is None:
+                raise
+            version = 0
+        self._rules = _rules(secret, readable) if version else None
+        self._filter = syscalls.Filter(signals=version >= SIGNALS_ABI)
 
     def enter(self, scratch: str) -> list[int]:
         """Confine this process for good. Returns the descriptor, if any, on which it will ask to start processes."""
+        _libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        if self._rules:
+            self._rules.add_path_rule(scratch, access=SCRATCH).allow_read("/proc/self").apply()
+        if self._user is not None:
+            for path in (Path(scratch), *Path(scratch).rglob("*")):
+                os.chown(path, self._user, self._user)
+            os.setgroups([])
+            os.setgid(self._user)
+            os.setuid(self._user)
         _libc.prctl(PR_SET_PDEATHSIG, 9, 0, 0, 0)
         _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay where the watchdog counts them
-        self._rules.add_path_rule(scratch, access=SCRATCH).allow_read("/proc/self").apply()
         # Root keeps its user id, since Python may be installed in its home, but gives up all its powers.
         if _libc.capset((ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()) != 0:
             raise OSError(ctypes.get_errno(), "cannot give up capabilities")
         return self._filter.load()
+
+
+def _rules(secret: list[str], readable: list[str]) -> Landlock:
+    paths = {path.resolve() for path in (*_python_paths(), *map(Path, SYSTEM.split())) if path.exists()}
+    rules = Landlock(strict=False)
+    for path in (*_without(paths, [Path(path).resolve() for path in secret]), *map(Path, readable)):
+        rules.add_path_rule(path, access=READ_FOLDER if path.is_dir() else READ_FILE)
+    return rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE)
 
 
 def _python_paths() -> Iterator[Path]:

@@ -66,14 +66,18 @@ class Launcher:
         confined: bool = False,
         secret: Iterable[Path] = (),
         readable: Iterable[Path] = (),
+        user: int | None = None,
         fork: bool = sys.platform == "linux",
     ) -> None:
+        """Root may name a `user` for the workers to run as. They are then also confined as far as the system allows."""
         if confined and (reason := why_no_sandbox() if fork else "workers are not forked"):
             raise RlbookError(
                 f"This system cannot confine submissions: {reason}. Grade on Linux, in WSL2 or in a container, "
                 "or pass --no-sandbox to let them run with all your rights."
             )
         self.scratch = Path(tempfile.mkdtemp(prefix="rlbook-")).resolve()
+        if user is not None:
+            self.scratch.chmod(0o711)
         self._modules = sorted(modules)
         self._lock = threading.Lock()
         self._server: subprocess.Popen[bytes] | None = None
@@ -83,6 +87,7 @@ class Launcher:
                 "control": far.fileno(),
                 "modules": self._modules,
                 "confined": confined,
+                "user": user,
                 "secret": [str(path) for path in (*secret, self.scratch)],
                 "readable": [str(path) for path in readable],
                 "scratch": str(self.scratch),

@@ -26,10 +26,10 @@ def main() -> None:
     control = socket.socket(fileno=settings["control"])
     shell = worker.warm_up(settings["modules"])
     confinement = None
-    if settings["confined"]:
+    if settings["confined"] or settings["user"] is not None:
         from grader.sandbox.confine import Confinement
 
-        confinement = Confinement(settings["secret"], settings["readable"])
+        confinement = Confinement(settings["secret"], settings["readable"], settings["user"])
     worker.silence()
     gc.freeze()  # or each worker's first collection would copy every page
     workers = set()

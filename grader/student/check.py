@@ -4,16 +4,18 @@ from pathlib import Path
 
 from grader.errors import RlbookError
 from grader.notebook import keys
-from grader.notebook.assemble import EXPERIMENT_LINE
-from grader.notebook.template import SKIP_TAG
+from grader.notebook.template import EXPERIMENT_LINE, SKIP_TAG
 from grader.sandbox.launch import Launcher
 from grader.sandbox.limits import Limits
 from grader.sandbox.messages import Step
 from grader.sandbox.session import Allowance, Session
+from grader.student.lab import INDEX
 from grader.submission.read import read_cells
 from rlbook_helpers.checks.key import Key
 from rlbook_helpers.checks.text import explain, score_table
 from rlbook_helpers.checks.verdict import Verdict, judge
+
+BAR = 20
 
 
 def run_checks(path: Path, launcher: Launcher) -> tuple[Key, dict[str, Verdict]]:
@@ -43,3 +45,28 @@ def check_notebook(path: Path) -> str:
         key, verdicts = run_checks(path, launcher)
     wrong = [explain(verdict) for verdict in verdicts.values() if not verdict.passed and not verdict.waiting_for]
     return "\n\n".join([str(path), *wrong, score_table(key, verdicts)]) + "\n"
+
+
+def check_folder(folder: Path) -> str:
+    """One line a chapter, and where to go on."""
+    paths = sorted(path for path in folder.glob("*.ipynb") if path.name != INDEX)
+    if not paths:
+        raise RlbookError(f"{folder} holds no notebook. `rlbook lab` copies the chapters into my-course.")
+    lines, earned, possible, next_up = [], 0.0, 0.0, ""
+    width = max(len(path.stem) for path in paths)
+    with Launcher(["rlbook_helpers.plots", "rlbook_helpers.widgets"]) as launcher:
+        for path in paths:
+            try:
+                key, verdicts = run_checks(path, launcher)
+            except RlbookError as error:
+                lines.append(f"{path.stem:<{width}}  {error}")
+                continue
+            left = [exercise for name, exercise in key.items() if name not in verdicts or not verdicts[name].passed]
+            most = sum(exercise.points for exercise in key.values())
+            got = most - sum(exercise.points for exercise in left)
+            earned, possible = earned + got, possible + most
+            done = len(key) - len(left)
+            bar = ("█" * (BAR * done // len(key))).ljust(BAR, "░")
+            lines.append(f"{path.stem:<{width}}  {bar} {done:2} of {len(key):2} exercises, {got:g}/{most:g} points")
+            next_up = next_up or (f"Next: {left[0].label}, in {path.name}." if left else "")
+    return "\n".join([*lines, "", f"In all: {earned:g} of {possible:g} points. {next_up}".strip()]) + "\n"

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Mapping
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 from pathlib import Path
 
 from grader.sandbox.limits import MB, Limits
@@ -24,6 +24,10 @@ LITTER = (
 )
 MAX_FILES = 5000
 TIMESTAMP = "timestamp.txt"
+
+
+def is_litter(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in LITTER)
 
 
 def list_files(folder: Path, ignore: Iterable[str] = (), limits: Limits | None = None) -> dict[str, Path]:

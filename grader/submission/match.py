@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from rapidfuzz import fuzz, process
 
 from grader.notebook import keys
-from grader.notebook.assemble import EXPERIMENT_LINE
-from grader.notebook.template import Cell, Role, Template
+from grader.notebook.template import EXPERIMENT_LINE, Cell, Role, Template
 from grader.source.names import names_in, statements
 from grader.submission.read import HandedCell
 

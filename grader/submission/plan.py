@@ -6,6 +6,7 @@ import dataclasses
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from grader.notebook import keys
 from grader.notebook.template import Cell, Role, Template
 from grader.source.names import DEFINITIONS, names_in, reachable, statements
 from grader.submission.match import Match, is_untouched
@@ -59,7 +60,7 @@ def make_plan(template: Template, match: Match) -> Plan:
     repairs = _repairs(template, match, copies)
     # The student may have typed an import or a helper into a cell whose text is not run.
     unrun = [
-        h for h, c in match.owner.items() if c.is_code and c.role in (*_LOCKED, Role.SKIPPED) and h.text != c.released
+        h for h, c in match.owner.items() if c.is_code and c.role in (*_LOCKED, Role.SKIPPED) and _differs(c, h.text)
     ]
     if unrun or any(slot.cell is None and slot.is_code for slot in slots):
         slots = _mark_needed(_supply_names(slots, [handed.text for handed in unrun], repairs))
@@ -157,7 +158,7 @@ def _repairs(template: Template, match: Match, copies: dict[Cell, list[HandedCel
         ],
         "These locked cells were missing, and were put back": [cell for cell in locked if cell not in copies],
         "These locked cells differed from the course's, which were run in their place": [
-            cell for cell in locked if cell in first and first[cell].text.split() != cell.released.split()
+            cell for cell in locked if cell in first and _differs(cell, first[cell].text)
         ],
         "These locked cells stand more than once, and were run once": [c for c in locked if len(copies.get(c, ())) > 1],
         "These locked cells had been tagged, and were run all the same": [
@@ -171,6 +172,11 @@ def _repairs(template: Template, match: Match, copies: dict[Cell, list[HandedCel
         ],
     }
     return [f"{what}: {_listed(cells)}." for what, cells in found.items() if cells]
+
+
+def _differs(cell: Cell, text: str) -> bool:
+    """A handout's set-up cell gets the helpers in its own way, which is no change of the student's."""
+    return text.split() != cell.released.split() and not keys.holds_key(text)
 
 
 def _listed(cells: list[Cell]) -> str:

@@ -125,5 +125,6 @@ def surface(
     x, y = np.meshgrid(np.linspace(*extent[:2], heights.shape[1]), np.linspace(*extent[2:], heights.shape[0]))
     ax.plot_surface(x, y, heights, cmap="viridis")
     ax.set(xlabel=xlabel, ylabel=ylabel, zlabel=zlabel, title=title)
+    ax.yaxis.labelpad = 12
     ax.locator_params(nbins=4)
     ax.set_box_aspect(None, zoom=0.82)  # or the layout cuts the z label off

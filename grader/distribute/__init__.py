@@ -1,0 +1,1 @@
+"""Copies of the course that leave the instructor's machine: handouts and Gradescope's autograder."""
