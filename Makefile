@@ -1,7 +1,8 @@
 PYTHON ?= python3
+COLAB_PYTHON ?= python3.13
 BIN := .venv/bin
 
-.PHONY: lab demo test test-slow lint
+.PHONY: lab demo test test-slow colab lint
 
 lab: .venv/.lab
 	$(BIN)/rlbook lab $(ARGS)
@@ -15,6 +16,10 @@ test: .venv/.dev
 # Every notebook in full with its claims, and the tests that need a browser or a new environment.
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Every chapter, solved, on the Python and library versions of Google Colab.
+colab: .venv/.dev
+	COLAB_PYTHON=$(COLAB_PYTHON) $(BIN)/pytest -m colab $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -91,8 +91,7 @@ def chapter_agent() -> list[float]:
     env, rng, coder = new_env(), np.random.default_rng(0), TileCoder(LOW, HIGH, TILINGS, ACROSS)
     all_actions, choose_action, w = BOOK["all_actions"], BOOK["choose_action"], np.zeros(ACTIONS * coder.size)
 
-    def features(state: np.ndarray) -> np.ndarray:
-        return all_actions(coder(state), coder.size, ACTIONS)
+    features = coder.remembering(lambda state_tiles: all_actions(state_tiles, coder.size, ACTIONS))
 
     def policy(w: np.ndarray, x: np.ndarray) -> int:
         return choose_action(w, x, 0.0, rng)

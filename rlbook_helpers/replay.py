@@ -3,12 +3,19 @@
 import base64
 import io
 import math
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 from PIL import Image
+
+# With no screen, as in Colab, pygame complains about displays and sound cards before it draws a frame.
+if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
 MAX_FRAMES, MAX_WIDTH = 100, 420  # these keep a saved notebook small
 

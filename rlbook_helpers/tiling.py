@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -98,28 +98,38 @@ class TileCoder:
         self._terms = [(places + _shift(k, d) % len(k)) // len(k) * side**d for d in range(dimensions)]
         self._terms[0] += k * side**dimensions
         self._axes = list(zip(self.low.tolist(), self._width.tolist()))
-        self._remembered: dict[tuple[int, ...], np.ndarray] = {}
+        self._one = self.remembering(lambda active: active)
 
     def __call__(self, states: ArrayLike) -> np.ndarray:
         """The active tiles: of shape (tilings,) for one state, and (..., tilings) for states of shape (..., dims)."""
         points = np.asarray(states)
         if points.shape[-1:] != self.low.shape:
             raise ValueError(f"A state has {len(self.low)} numbers, but this input has the shape {points.shape}.")
-        return self._one(points.tolist()) if points.ndim == 1 else self._many(points)
+        return self._one(points).copy() if points.ndim == 1 else self._many(points)
 
-    def _one(self, point: list[float]) -> np.ndarray:
-        """An agent asks about one state at a time, and on two numbers Python's arithmetic is quicker than NumPy's."""
-        places, last = [], self._last
-        for value, (low, width) in zip(point, self._axes):
-            place = (value - low) / width * last
-            places.append(int(place) if 0 <= place <= last else 0 if _finite(value) < low else last)
-        cell = tuple(places)
-        active = self._remembered.get(cell)
-        if active is None:
-            active = functools.reduce(np.add, [terms[place] for terms, place in zip(self._terms, cell)])
-            if len(self._remembered) < REMEMBERED_CELLS:
-                self._remembered[cell] = active
-        return active.copy()
+    def remembering(self, convert: Callable[[np.ndarray], ArrayLike]) -> Callable[[ArrayLike], np.ndarray]:
+        """A function from one state to `convert(its tiles)`, worked out only once for all states with the same tiles.
+
+        Its results are shared, and so cannot be changed.
+        """
+        axes, last = self._axes, self._last
+
+        @functools.lru_cache(REMEMBERED_CELLS)
+        def of_cell(*cell: int) -> np.ndarray:
+            result = np.array(convert(np.sum([terms[place] for terms, place in zip(self._terms, cell)], axis=0)))
+            result.flags.writeable = False
+            return result
+
+        def of_state(state: ArrayLike) -> np.ndarray:
+            cell, point = [], np.asarray(state).tolist()  # on two numbers, Python's arithmetic is quicker than NumPy's
+            if len(point) != len(axes):
+                raise ValueError(f"A state has {len(axes)} numbers, not {len(point)}.")
+            for value, (low, width) in zip(point, axes):
+                place = (value - low) / width * last
+                cell.append(int(place) if 0 <= place <= last else 0 if _finite(value) < low else last)
+            return of_cell(*cell)
+
+        return of_state
 
     def _many(self, points: np.ndarray) -> np.ndarray:
         if not np.isfinite(points).all():

@@ -427,8 +427,10 @@ swap("q[action] += (reward - q[action])", "q[action] = (q[action] * (counts[acti
 def greedy_action(q: np.ndarray, rng: np.random.Generator) -> int:
     """An action with the highest value, with ties broken at random. `q` has shape (actions,)."""
     ### BEGIN SOLUTION
-    best = np.flatnonzero(q == q.max())
-    return int(best[rng.integers(len(best))])
+    values = q.tolist()  # on so few numbers, a list is quicker than an array
+    top = max(values)
+    best = [action for action, value in enumerate(values) if value == top]
+    return int(best[0] if len(best) == 1 else rng.choice(best))
     ### END SOLUTION
 
 
@@ -448,25 +450,28 @@ expect.shares("a tie of three", lambda rng: greedy_action(q, rng), outcomes=6, d
 
 # %% mistake="greedy_action"
 """A tie always goes to the first of the best actions, as it does with `np.argmax`. Each of them needs a chance."""
-swap("int(best[rng.integers(len(best))])", "int(best[0])")
+swap("int(best[0] if len(best) == 1 else rng.choice(best))", "int(best[0])")
 
 # %% mistake="greedy_action"
 """You return a position in your list of best actions. The caller needs the action that stands at that position."""
-swap("int(best[rng.integers(len(best))])", "int(rng.integers(len(best)))")
+swap("int(best[0] if len(best) == 1 else rng.choice(best))", "int(rng.integers(len(best)))")
 
 # %% mistake="greedy_action"
 """Your search for the largest value starts from 0, so it goes wrong when every value is negative."""
-swap("q == q.max()", "q == max(q.max(), 0)")
+swap("max(values)", "max(*values, 0)")
 
 # %% mistake="greedy_action"
 """You toss a coin at each tie that you meet, which favours the later actions. Collect all the best ones first."""
-swap("int(best[rng.integers(len(best))])", "int(best[max(len(best) - rng.geometric(0.5), 0)])")
+swap("int(best[0] if len(best) == 1 else rng.choice(best))", "int(best[max(len(best) - rng.geometric(0.5), 0)])")
 
 # %% alternative="greedy_action"
-swap("int(best[rng.integers(len(best))])", "rng.choice(best)")
+swap("int(best[0] if len(best) == 1 else rng.choice(best))", "rng.permutation(best)[0]")
 
 # %% alternative="greedy_action"
-swap("int(best[rng.integers(len(best))])", "int(max(range(len(q)), key=lambda a: (q[a], rng.random())))")
+swap(
+    "int(best[0] if len(best) == 1 else rng.choice(best))",
+    "int(max(range(len(q)), key=lambda a: (q[a], rng.random())))",
+)
 
 # %% [markdown]
 # A purely greedy agent is easy to trap. Say the best arm is unlucky on its first pull, and a middling arm then pays

@@ -121,3 +121,14 @@ def test_changing_a_result_does_not_change_the_next():
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_remembering_gives_the_coders_tiles_and_converts_each_cell_once():
+    coder, calls = TileCoder([0, 0], [1, 1]), []
+    features = coder.remembering(lambda active: calls.append(active) or active + 1)
+    states = [[0.5, 0.5], [0.501, 0.501], [0.9, 0.1]]
+    assert np.array_equal([features(state) for state in states], coder(states) + 1) and len(calls) == 2
+    with pytest.raises(ValueError, match="read-only"):
+        features(states[0])[0] = 0
+    with pytest.raises(ValueError, match="2 numbers"):
+        features([0.5])

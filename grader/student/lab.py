@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zlib
 from pathlib import Path
 from urllib.parse import quote
@@ -81,7 +82,9 @@ def open_lab(folder: Path, arguments: list[str]) -> int:
     command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{INDEX}", *arguments]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--allow-root")  # as in a container, where JupyterLab would refuse to start
-    with subprocess.Popen(command, cwd=folder) as lab:
+    # So that `rlbook` is found in JupyterLab's terminal, also when this environment was never activated.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    with subprocess.Popen(command, cwd=folder, env=os.environ | {"PATH": path}) as lab:
         while True:
             try:
                 return lab.wait()
