@@ -120,11 +120,9 @@ def compare(folder: Path, name: str, size: int, stock_size: int) -> None:
     run(ours.root, "rlbook", "grade", name, "--strict")
     theirs = scores(stock, name)
     same = sum(score == theirs.get(student) for student, score in scores(ours, name).items())
-    print(
-        f"{name:28} {size} submissions: rlbook {our_seconds:5.1f} s, nbgrader {stock_seconds:6.1f} s (timed on {stock_size}),"
-        f" {stock_seconds / our_seconds:4.1f} times faster; {same} of {len(theirs)} scores equal",
-        flush=True,
-    )
+    times = f"rlbook {our_seconds:.1f} s, nbgrader {stock_seconds:.0f} s (timed on {stock_size})"
+    ratio = f"{stock_seconds / our_seconds:.1f} times faster"
+    print(f"{name}, {size} submissions: {times}, {ratio}; {same} of {len(theirs)} scores equal", flush=True)
 
 
 def scale(folder: Path, name: str, size: int) -> None:
@@ -133,10 +131,8 @@ def scale(folder: Path, name: str, size: int) -> None:
     with (course.path("submitted", name, course.students(name)[size // 2]) / f"{name}.ipynb").open("a") as file:
         file.write("\n")
     again, _ = run(course.root, "rlbook", "grade", name)
-    print(
-        f"{name} {size:5} submissions: {1000 * seconds / size:.0f} ms each, {memory:.0f} MB; one regraded in {again:.1f} s",
-        flush=True,
-    )
+    each = f"{1000 * seconds / size:.0f} ms each"
+    print(f"{name}, {size} submissions: {each}, {memory:.0f} MB; one regraded in {again:.1f} s", flush=True)
 
 
 def main() -> None:

@@ -79,7 +79,7 @@ def test_a_student_answers_is_told_why_and_moves_a_widget(page, tmp_path):
             "greedy_action": "def greedy_action(q, rng):\n    return rng.choice(np.flatnonzero(q == q.max()))",
             "epsilon_greedy": "def epsilon_greedy(q, epsilon, rng):\n    return random_action(len(q), rng) if rng.random() < epsilon else greedy_action(q, rng)",
         }
-        expect(run_cell(page, "one_agent")).to_contain_text("This cell needs Exercise 1.1")
+        expect(run_cell(page, "one_agent")).to_contain_text("This cell needs Exercise 1.4")
         for name, text in answers.items():
             run_cell(page, name, text)
             expect(run_cell(page, f"{name}-check")).to_contain_text(f"✓ {name}: all")
@@ -111,7 +111,8 @@ def test_formgrader_shows_our_results_and_takes_a_mark_that_survives_a_regrade(p
         submission = gradebook.find_submission_notebook(TOY, TOY, "ann").id
     root = ["--allow-root"] * (os.geteuid() == 0)
     with jupyter(sys.executable, "-m", "jupyterlab", *root, cwd=course.root) as (address, _):
-        page.goto(f"{address}/formgrader/manage_submissions/{TOY}?token={TOKEN}")
+        page.goto(f"{address}/lab?token={TOKEN}")
+        page.goto(f"{address}/formgrader/manage_submissions/{TOY}")
         expect(page.locator("#main-table tr")).to_contain_text(["graded"])
         expect(page.locator("#main-table")).to_contain_text("3 / 10")
         page.goto(f"{address}/formgrader/submissions/{submission}/")

@@ -3,8 +3,8 @@
 import base64
 import csv
 import pickle
-import time
 
+import nbclient
 import pytest
 
 from grader.course.assignment import read_source
@@ -101,10 +101,20 @@ def test_stock_nbgrader_gives_the_same_scores(whole_course, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CHAPTERS)
-def test_the_solved_notebook_runs_and_its_claims_hold(tmp_path, name, record_property):
-    chapter, start = read_chapter(ROOT / "solutions" / f"{name}.py"), time.monotonic()
+def test_run_all_on_an_untouched_notebook_reaches_the_score_and_names_what_is_missing(tmp_path, name):
+    notebook = nbclient.execute(read_source(ROOT / "notebooks" / f"{name}.ipynb"), cwd=tmp_path)
+    outputs = [(cell.id, output) for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [
+        (cell, out.ename) for cell, out in outputs if out.output_type == "error" and out.ename != "Unfinished"
+    ] == []
+    assert "Score: 0 of" in outputs[-1][1].text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_the_solved_notebook_runs_and_its_claims_hold(tmp_path, name):
+    chapter = read_chapter(ROOT / "solutions" / f"{name}.py")
     notebook = write_solved(chapter, ROOT / "notebooks", tmp_path)
-    record_property("seconds", time.monotonic() - start)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     printed = "".join(output.get("text", "") for output in outputs)
     points = sum(part.points for part in chapter.named("exercise").values())

@@ -21,7 +21,7 @@ UNUSED = ("torch", "transformers")
 EXECUTE = """
 import nbclient, nbformat, sys
 notebook = nbformat.read(sys.argv[1], 4)
-nbclient.execute(notebook, timeout=None)
+nbclient.execute(notebook, timeout=None, force_raise_errors=True)
 nbformat.write(notebook, sys.argv[1])
 """
 

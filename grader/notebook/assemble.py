@@ -13,7 +13,7 @@ from grader.notebook import keys, setup
 from grader.notebook.template import EXPERIMENT_LINE, SKIP_TAG, Dialect
 from grader.source import regions
 from grader.source.chapter import Chapter, Part
-from grader.source.names import DEFINITIONS, names_in, reachable
+from grader.source.names import DEFINITIONS, Names, names_in, reachable, statements
 from rlbook_helpers.checks.key import ExerciseKey
 
 SCORE = """## Your score
@@ -32,10 +32,11 @@ its exercise says passes both. Experiments are not run, so nothing that you chan
 def assemble(chapter: Chapter, *, written: bool = False, claims: bool = False) -> NotebookNode:
     """With `written`, questions answered in words carry points. With `claims`, the author's asserts are kept."""
     numbers = {name: f"{chapter.number}.{n}" for n, name in enumerate(chapter.named("exercise"), 1)}
+    needs = _needs(chapter)
     cells: list[NotebookNode] = []
     for part in chapter.parts:
         if part.kind != "claim" or claims:
-            cells.extend(_cells_for(part, chapter, numbers, written))
+            cells.extend(_cells_for(part, chapter, numbers, needs, written))
     key = {
         name: ExerciseKey(name, number, 0, list(names_in(chapter.named("answer")[name].text).functions))
         for name, number in numbers.items()
@@ -52,7 +53,9 @@ def assemble(chapter: Chapter, *, written: bool = False, claims: bool = False) -
     return v4.new_notebook(cells=cells, metadata={"kernelspec": kernel, "language_info": {"name": "python"}})
 
 
-def _cells_for(part: Part, chapter: Chapter, numbers: dict[str, str], written: bool) -> Iterator[NotebookNode]:
+def _cells_for(
+    part: Part, chapter: Chapter, numbers: dict[str, str], needs: dict[str, list[str]], written: bool
+) -> Iterator[NotebookNode]:
     name = part.name
     match part.kind:
         case "text":
@@ -78,7 +81,10 @@ def _cells_for(part: Part, chapter: Chapter, numbers: dict[str, str], written: b
             graded = _text(f"### BEGIN SOLUTION\n{answer}\n### END SOLUTION", name, nbgrader=marks)
             yield graded if written else _text(Dialect.text_stub, name)
         case "experiment":
-            yield _code(name, f"{EXPERIMENT_LINE}\n{_requirement(part, chapter)}{part.text}", tags=[SKIP_TAG])
+            # The second tag lets "Run All" go on past an experiment whose exercises are not finished.
+            yield _code(
+                name, f"{EXPERIMENT_LINE}\n{_requirement(needs[name])}{part.text}", tags=[SKIP_TAG, "raises-exception"]
+            )
         case "claim":
             yield _code(f"claim-{part.line}", part.text, tags=[SKIP_TAG])
 
@@ -139,18 +145,31 @@ def _as_body(code: str) -> str:
     return textwrap.indent(re.sub(r"\n{3,}", "\n\n", code), "    ")
 
 
-def _requirement(experiment: Part, chapter: Chapter) -> str:
-    """The line that names the exercises an experiment runs, directly or through the cells above it."""
-    above = [p for p in chapter.parts if p.line < experiment.line and p.kind in ("given", "answer", "experiment")]
-    # Only functions pass a need on. A variable's cell has run already, or it is this cell's own variable.
-    functions = [
-        names_in(ast.get_source_segment(part.text, node) or "")
-        for part in above
-        for node in ast.parse(part.text).body
-        if isinstance(node, DEFINITIONS)
-    ]
-    used = reachable(names_in(experiment.text).uses, functions)
-    needed = [f'"{p.name}"' for p in above if p.kind == "answer" and used & names_in(p.text).defines]
+def _needs(chapter: Chapter) -> dict[str, list[str]]:
+    """For each experiment, the exercises that it calls, and those of the experiments whose results it uses."""
+    behind: dict[str, set[str]] = {}  # by global name, the exercises without which it does not work or exist
+    functions: list[Names] = []
+    order, needs = list(chapter.named("answer")), {}
+    for part in chapter.parts:
+        if part.kind not in ("given", "answer", "experiment"):
+            continue
+        pieces = [(node, names_in(text)) for node, text in statements(part.text)]
+        functions += [names for node, names in pieces if isinstance(node, DEFINITIONS)]
+        found, own = {part.name} if part.kind == "answer" else set(), set[str]()
+        for node, names in pieces if part.kind == "experiment" else ():
+            # A function looks its names up when it is called, and a loop may set a name before it reads it.
+            own |= names_in(part.text).defines if isinstance(node, DEFINITIONS) else set()
+            own |= names.defines if isinstance(node, ast.For | ast.While | ast.With) else set()
+            for name in reachable(names.uses - own, functions) - own:
+                found |= behind.get(name, set())
+            own |= names.defines
+        behind |= dict.fromkeys(names_in(part.text).defines, found)
+        needs[part.name] = [name for name in order if name in found]
+    return needs
+
+
+def _requirement(exercises: list[str]) -> str:
+    needed = [f'"{name}"' for name in exercises]
     if not needed:
         return ""
     lines = textwrap.wrap(", ".join(needed), 98)

@@ -57,7 +57,9 @@ def write_solved(chapter: Chapter, published: Path, folder: Path, seed: int = 0)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         quiet = ["--IPKernelApp.log_level=ERROR"]
-        NotebookClient(notebook, timeout=None, store_widget_state=False, extra_arguments=quiet).execute(cwd=str(folder))
+        NotebookClient(
+            notebook, timeout=None, store_widget_state=False, force_raise_errors=True, extra_arguments=quiet
+        ).execute(cwd=str(folder))
     except CellExecutionError as error:
         failed = next(c for c in notebook.cells if any(out.output_type == "error" for out in c.get("outputs", ())))
         lines = [part.line for part in chapter.parts if failed.id in (part.name, f"claim-{part.line}")]
