@@ -113,7 +113,7 @@ def test_formgrader_shows_our_results_and_takes_a_mark_that_survives_a_regrade(p
     with jupyter(sys.executable, "-m", "jupyterlab", *root, cwd=course.root) as (address, _):
         page.goto(f"{address}/lab?token={TOKEN}")
         page.goto(f"{address}/formgrader/manage_submissions/{TOY}")
-        expect(page.locator("#main-table tr")).to_contain_text(["graded"])
+        expect(page.locator("#main-table tr")).to_contain_text(["needs manual grading"])
         expect(page.locator("#main-table")).to_contain_text("3 / 10")
         page.goto(f"{address}/formgrader/submissions/{submission}/")
         expect(page.get_by_text("Your coin favours the other side.").last).to_be_visible()

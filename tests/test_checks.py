@@ -37,6 +37,11 @@ def test_a_right_answer_passes(notebook):
     assert notebook(SOFTMAX, "softmax-check") == "✓ softmax: all 5 cases pass\n"
 
 
+def test_a_list_passes_for_an_array_with_a_remark(notebook):
+    said = notebook(SOFTMAX.replace("e / sum(e)", "list(e / sum(e))"), "softmax-check")
+    assert said.startswith("✓") and "np.array" in said
+
+
 def test_a_known_slip_shows_the_cases_and_its_explanation(notebook):
     slip = "def decayed_epsilon(step, start, decay, floor): return start * decay**step"
     assert notebook(slip, "decayed_epsilon-check") == (

@@ -192,6 +192,18 @@ CASES = {
     "two_faults": Case(
         lambda w: sum_that("return max(map(double, xs))")(w).type(double=SQUARE), 4, "You take the largest"
     ),
+    "quirk_in_a_right_answer": Case(
+        lambda w: sum_that("return float(double(np.array(xs)).sum())")(w).type(
+            double="def double(x): return 2 * float(x)"
+        ),
+        7,
+        "its check allows",
+    ),
+    "calls_a_later_answer": Case(
+        lambda w: sum_that("return 2 * sum(xs)")(w).type(double="def double(x): return doubled_sum([x])"),
+        7,
+        "run first",
+    ),
     "faults_that_cancel": Case(
         lambda w: sum_that("return 2 * sum(map(double, xs))")(w).type(double="def double(x): return x"), 6
     ),

@@ -2,7 +2,7 @@
 
 1. The shown run has the visible parts only. It is the only one whose output is kept, and it holds no secret.
 2. The hidden run has the hidden parts, each in its own place.
-3. The retry has reference answers in place of wrong ones, for the later exercises that call them.
+3. The retry has reference answers in place of earlier ones, for the failed exercises that call them.
 """
 
 from collections.abc import Iterator, Mapping
@@ -22,9 +22,10 @@ from rlbook_helpers.checks.verdict import Verdict, judge
 
 @dataclass(frozen=True)
 class Retry:
-    """A second chance for an exercise, with the reference answers of `replaced` in place."""
+    """A second chance for an exercise, with the reference answers of `replaced` in place. `faulty` had failed."""
 
     replaced: list[str]
+    faulty: list[str]
     passed: bool
     mistake: str
 
@@ -115,35 +116,45 @@ class Runner:
 
     def _retry(self) -> None:
         runs, template = self._runs, self._runs.template
-        failed = [name for name in template.checks if not runs.passed(name)]
-        calls = self._calls(failed)
-        again = [template.checks[name] for name in failed if calls.get(name)]
-        if not again:
+        calls = self._calls()
+        if not calls:
             return
         with self._session(shown=False) as session:
-            for cell in self._walk(session, again):
+            for cell in self._walk(session, [template.checks[name] for name in calls]):
                 # Only earlier answers enter the worker, and only after their own verdicts are final.
-                replaced = [name for name in calls[cell.exercise] if not runs.passed(name)]
-                replaced = replaced or calls[cell.exercise]
+                replaced = calls[cell.exercise]
                 for name in replaced:
                     session.run(Step(template.answers[name].full, self._limits.cell_seconds))
                 verdict = self._check(session, cell, hidden=False)
                 passed = verdict.passed and (not cell.hidden or self._check(session, cell, hidden=True).passed)
-                runs.retries[cell.exercise] = Retry(replaced, passed, verdict.mistake.why if verdict.mistake else "")
+                faulty, why = (
+                    [name for name in replaced if not runs.passed(name)],
+                    verdict.mistake and verdict.mistake.why,
+                )
+                runs.retries[cell.exercise] = Retry(replaced, faulty, passed, why or "")
 
-    def _calls(self, failed: list[str]) -> dict[str, list[str]]:
-        """For each failed exercise that was attempted, the earlier failed ones that it calls."""
-        if len(failed) < 2:
-            return {}
-        template = self._runs.template
-        code = [names_in(step.code) for step in self._steps.values()]
+    def _calls(self) -> dict[str, list[str]]:
+        """For each exercise that deserves a retry, the earlier ones that it calls or that their references call.
+
+        One that passed may still be the cause, as when it returns a list where an array was asked for.
+        """
+        runs, answers = self._runs, self._runs.template.answers
         owners = [(slot.cell or slot.copy_of, slot.text) for slot in self._steps]
         attempted = {cell.grade_id for cell, text in owners if cell and not is_untouched(cell, text)}
-        calls = {}
-        for number, name in enumerate(failed):
-            if name in attempted:
-                used = reachable(template.checks[name].names.uses, code)
-                calls[name] = [earlier for earlier in failed[:number] if used & template.answers[earlier].names.defines]
+        calls, earlier = {}, list[str]()
+        for name, check in runs.template.checks.items():
+            verdict = runs.visible[name]
+            own_slip = verdict.mistake is not None and verdict.exactly
+            if name in attempted and not runs.passed(name) and not (own_slip and all(map(runs.passed, earlier))):
+                used = reachable(check.names.uses, [names_in(step.code) for step in self._steps.values()])
+                called = [other for other in earlier if used & answers[other].names.defines]
+                if called and not (own_slip and all(map(runs.passed, called))):
+                    behind = reachable(
+                        {n for other in called for n in answers[other].names.defines},
+                        [answers[other].names for other in earlier],
+                    )
+                    calls[name] = [other for other in earlier if behind & answers[other].names.defines]
+            earlier.append(name)
         return calls
 
     def _walk(self, session: Session, stops: list[Cell]) -> Iterator[Cell]:

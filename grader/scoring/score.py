@@ -63,9 +63,10 @@ def _check(runs: Runs, cell: Cell) -> Item:
         failure = runs.hidden[name].attempt.failure
         slow = failure is not None and failure.kind == STOPPED
         paragraphs = [f"✗ {name}: fails on other inputs", "On them it passed a limit." if slow else HIDDEN_FAILURE]
-    if retry:
-        earlier = " and ".join(key[other].label for other in retry.replaced)
-        tried = f"This exercise calls {earlier}, where you have a fault, so it was tried again with a right version."
+    if retry and (retry.faulty or retry.passed):
+        earlier = " and ".join(key[other].label for other in retry.faulty or retry.replaced)
+        cause = "where you have a fault" if retry.faulty else "where yours differs in a way that its check allows"
+        tried = f"This exercise calls {earlier}, {cause}, so it was tried again with a right version."
         mistake = retry.mistake
         if passed:
             paragraphs = [f"✓ {name}: passes", f"{tried} Then it passes, and it gets its points."]

@@ -43,7 +43,9 @@ def run_checks(path: Path, launcher: Launcher) -> tuple[Key, dict[str, Verdict]]
 def check_notebook(path: Path) -> str:
     with Launcher(()) as launcher:
         key, verdicts = run_checks(path, launcher)
-    wrong = [explain(verdict) for verdict in verdicts.values() if not verdict.passed and not verdict.waiting_for]
+    wrong = [explain(verdict) for verdict in verdicts.values() if not verdict.passed and verdict.attempted]
+    wrong += ["Start with the first of these: a later exercise often calls an earlier one."] * (len(wrong) > 1)
+    wrong += [explain(verdict) for verdict in verdicts.values() if verdict.passed and verdict.list_for_array]
     return "\n\n".join([str(path), *wrong, score_table(key, verdicts)]) + "\n"
 
 

@@ -62,7 +62,7 @@ def make_plan(template: Template, match: Match) -> Plan:
     unrun = [
         h for h, c in match.owner.items() if c.is_code and c.role in (*_LOCKED, Role.SKIPPED) and _differs(c, h.text)
     ]
-    if unrun or any(slot.cell is None and slot.is_code for slot in slots):
+    if unrun or _calls_ahead(slots) or any(slot.cell is None and slot.is_code for slot in slots):
         slots = _mark_needed(_supply_names(slots, [handed.text for handed in unrun], repairs))
     return Plan(slots, repairs)
 
@@ -82,6 +82,17 @@ def _slot(cell: Cell, copies: list[HandedCell]) -> Slot:
     return Slot(cell, "\n\n".join(dict.fromkeys(handed.text for handed in written)), False, attachments)
 
 
+def _calls_ahead(slots: list[Slot]) -> bool:
+    """Whether an answer may call a later one. That works in a notebook whose cells were run out of order."""
+    answers = [slot for slot in slots if slot.cell and slot.cell.role is Role.ANSWER and slot.is_code]
+    above = ""
+    for slot in answers:
+        if slot.cell and any(f"{name}(" in above for name in slot.cell.names.functions):
+            return True
+        above += slot.text
+    return False
+
+
 def _supply_names(slots: list[Slot], unrun: list[str], repairs: list[str]) -> list[Slot]:
     """Before each answer, run the statements from further down that define what it uses and lacks."""
     supply: dict[str, str] = {}
@@ -90,6 +101,12 @@ def _supply_names(slots: list[Slot], unrun: list[str], repairs: list[str]) -> li
             if isinstance(node, (*_QUICK, ast.Assign, ast.AnnAssign)):
                 for name in names_in(statement).defines:
                     supply.setdefault(name, statement)
+    for slot in slots:
+        for node, statement in (
+            statements(slot.text) if slot.cell and slot.cell.role is Role.ANSWER and slot.is_code else ()
+        ):
+            if isinstance(node, DEFINITIONS):
+                supply.setdefault(node.name, statement)
     # A name that the course's cells define further down is not the student's to bring forward.
     for slot in filter(_runs, slots):
         for name in slot.cell.names.defines if slot.cell and slot.cell.role is not Role.ANSWER else ():

@@ -46,7 +46,7 @@ class Expect:
 
     def __call__(self, name: str, value: Any, *, atol: float = Case.atol, rtol: float = Case.rtol) -> None:
         """`value` must be what the reference gives, within the tolerance."""
-        self.cases.append(Case(name, to_plain(value), atol, rtol))
+        self.cases.append(Case(name, to_plain(value), atol, rtol, array=isinstance(value, np.ndarray)))
 
     def by_hand(self, name: str, value: Any, *, digits: int = 2) -> None:
         """`value` was worked out on paper, so the right one is never shown."""

@@ -62,7 +62,10 @@ def explain(verdict: Verdict) -> str:
     paragraphs = []
     if verdict.waiting_for:
         if failure and failure.kind == "NameError":
-            paragraphs.append(_wrap(f"Python says: {failure.message}. Run the cell that defines it, then this one."))
+            cure = (
+                "Run the cell that defines it, then this one. From a clean start, an answer sees only the cells above."
+            )
+            paragraphs.append(_wrap(f"Python says: {failure.message}. {cure}"))
         elif not verdict.attempted:
             paragraphs.append("Put your code in place of `raise NotImplementedError`, run that cell, then this one.")
     elif not verdict.passed:
@@ -74,6 +77,8 @@ def explain(verdict: Verdict) -> str:
             paragraphs.append(_wrap(verdict.advice))
         elif not failure:
             paragraphs.append("Work the first wrong case out on paper, then print your own values on the way to it.")
+    elif verdict.list_for_array:
+        paragraphs.append("Your values are right, but in a list. Later cells count on a NumPy array: use `np.array`.")
     if verdict.attempt.printed.strip():
         lines = verdict.attempt.printed.rstrip().splitlines()
         paragraphs.append("\n".join(["Your code printed:", *lines[:12], *(["…"] if len(lines) > 12 else [])]))

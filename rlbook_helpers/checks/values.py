@@ -27,6 +27,7 @@ class Case:
     rtol: float = 1e-4
     draws: int | None = None  # the value lists how often each outcome came up in this many draws
     digits: int | None = None  # worked by hand: a key holds only a digest of the value, rounded to these digits
+    array: bool = False  # the value was a NumPy array; a list passes too, with a remark
 
     def accepts(self, actual: Any, surprise_limit: float = SURPRISE_LIMIT) -> bool:
         if self.digits is not None:

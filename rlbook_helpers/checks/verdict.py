@@ -40,6 +40,11 @@ class Verdict:
         return self.waiting_for is not self.exercise
 
     @property
+    def list_for_array(self) -> bool:
+        lists = {case.name for case in self.attempt.cases if isinstance(case.value, list) and not case.array}
+        return any(case.array and case.name in lists for case in self.exercise.cases)
+
+    @property
     def advice(self) -> str:
         """The matching mistake's explanation, or else what the wrong values themselves suggest."""
         if self.mistake:
@@ -98,13 +103,17 @@ def _clue(case: Case, actual: Any) -> str:
     if actual is None:
         return "Your code gave None. Does every path through the function end in a `return`?"
     if case.digits is not None:
-        return f"Go through your working again. Your numbers must be right to {case.digits} decimals."
+        return f"Go through your working again, and count your results. Round any fraction to {case.digits} decimals."
     if case.draws and isinstance(actual, list):
         return "Each number is the share of many calls that returned 0, 1, 2 and so on. Which comes up too often?"
     if isinstance(actual, str) or isinstance(case.value, str):
         return ""
+    if isinstance(actual, dict) and isinstance(case.value, dict):
+        return "" if actual.keys() == case.value.keys() else f"In “{case.name}”, compare what each side lists."
+    if isinstance(actual, list) and isinstance(case.value, list) and len(actual) != len(case.value):
+        return f"In “{case.name}” there should be {len(case.value)} entries, and you have {len(actual)}."
     if _shape(actual) != _shape(case.value):
-        return f"In “{case.name}” the result should be {_shape(case.value)}, and yours is {_shape(actual)}."
+        return f"In “{case.name}” the value should be {_shape(case.value)}, and yours is {_shape(actual)}."
     numbers, wanted = list(_numbers(actual)), list(_numbers(case.value))
     if not all(map(math.isfinite, numbers)) and all(map(math.isfinite, wanted)):
         return "Your result holds nan or inf. Look for a division by zero, the logarithm of zero or a huge exponent."
@@ -115,7 +124,7 @@ def _clue(case: Case, actual: Any) -> str:
 
 def _shape(value: Any) -> str:
     if isinstance(value, dict):
-        return f"a dict with the keys {', '.join(sorted(value))}"
+        return "a collection of named entries"
     sizes = []
     while isinstance(value, list):
         sizes.append(len(value))
