@@ -43,7 +43,9 @@ def install_command(extra: str) -> str:
     origin = json.loads(metadata.distribution("rlbook").read_text("direct_url.json") or "{}")
     if "url" not in origin:
         return f'pip install ".[{extra}]" (in the folder that rlbook came in)'
-    url = f"git+{origin['url']}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else origin["url"]
+    url = origin["url"]
+    if "vcs_info" in origin:  # before version 24, pip wants a host in every git URL
+        url = f"git+{url.replace('file:///', 'file://localhost/')}@{origin['vcs_info']['commit_id']}"
     if origin.get("dir_info", {}).get("editable"):
         return f'pip install --editable "{content_root()}[{extra}]"'
     return f'pip install "rlbook[{extra}] @ {url}"'

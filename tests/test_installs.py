@@ -50,10 +50,10 @@ def test_an_installed_copy_runs_every_command(tmp_path, way):
     if way == "wheel":
         sh(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, tmp_path / "repository")
         url = next(tmp_path.glob("*.whl")).as_uri()
-    rlbook = environment(tmp_path, f"rlbook @ {url}")
+    rlbook = environment(tmp_path, url)
     for extra, command in (("lab", ["lab"]), ("grade", ["init", "course", "01"])):
         said = sh(rlbook, *command, cwd=tmp_path, check=False).stderr
-        assert said.count("\n") == 1 and f'pip install "rlbook[{extra}] @ {url}' in said
+        assert said.count("\n") == 1 and f'pip install "rlbook[{extra}] @ ' in said
         install(tmp_path, said.split('"')[1])
     shutil.rmtree(tmp_path / "repository")
     opens_lab(rlbook, tmp_path, "01_bandits.ipynb")

@@ -103,7 +103,7 @@ def test_a_notebook_built_for_github_has_a_badge_and_installs_from_there(tmp_pat
     build(chapter, tmp_path, write=True, repository="https://github.com/someone/course.git@spring")
     text = (tmp_path / f"{TOY}.ipynb").read_text(encoding="utf-8")
     assert f"github/someone/course/blob/spring/notebooks/{TOY}.ipynb" in text
-    assert "rlbook @ git+https://github.com/someone/course.git@spring" in text
+    assert "git+https://github.com/someone/course.git@spring" in text
     with pytest.raises(RlbookError, match="token"):
         build(chapter, tmp_path, write=True, repository="https://me:secret@example.org/course.git")
 

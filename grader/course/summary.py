@@ -44,7 +44,7 @@ class Summary:
         needs = [f"  {warning}" for warning in self.warnings]
         needs += [f"  {line.student}: {problem}" for line in self.lines for problem in line.problems]
         if to_mark := sum(line.to_mark for line in self.lines):
-            needs.append(f"  {to_mark} answers are waiting to be marked in formgrader. Run this again afterwards.")
+            needs.append(f"  Answers waiting to be marked in formgrader: {to_mark}.")
         if needs:
             yield from ("", "These need a person:", *needs)
 

@@ -49,7 +49,7 @@ def no_column(lms: str, table: Table, wanted: str) -> RlbookError:
 
 
 def grade_columns(lms: str, table: Table) -> list[Column]:
-    possible = next((row for row in table.rows[:3] if squash(row[0]) == "pointspossible"), None)
+    possible = next((row for row in table.rows[:3] if "pointspossible" in map(squash, row.cells)), None)
     columns = []
     for index, heading in enumerate(table.header.cells):
         if match := re.fullmatch(_GRADE_COLUMN[lms], heading.strip(), re.IGNORECASE):

@@ -52,7 +52,7 @@ def install_from(notebook: NotebookNode, name: str, repository: str) -> None:
         raise RlbookError(f"{repository} is not a git URL. Give one that begins with https://, ssh:// or file://.")
     if re.match(r"https?://[^/]*@", url):
         raise RlbookError("That URL holds a password or a token, which every reader would get. Leave it out.")
-    _replace(notebook, _INSTALL.format(requirement=f"rlbook @ git+{url}"))
+    _replace(notebook, _INSTALL.format(requirement=f"git+{url}"))
     if place := re.fullmatch(r"https://github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?(?:@(.+))?", url):
         colab = "https://colab.research.google.com"
         link = f"{colab}/github/{place[1]}/blob/{place[2] or 'main'}/notebooks/{name}.ipynb"

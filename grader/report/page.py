@@ -44,6 +44,7 @@ def write_report(course: Course, name: str, out: Path | None = None) -> Path:
         if item.mistake
     )
     pairs = similar_pairs(answers, {exercise: cell.released for exercise, cell in cells.items()}, reference)
+    worst_first = sorted(everyone, key=lambda s: (not s.doubts, s.total.score if s.total else -1))
     page = render(
         "report.html",
         name=name,
@@ -55,7 +56,7 @@ def write_report(course: Course, name: str, out: Path | None = None) -> Path:
         bands=[bands[band] for band in range(BANDS)],
         tallies=_tallies(everyone),
         mistakes=mistakes.most_common(MISTAKES_SHOWN),
-        attention=[(standing, reasons) for standing in everyone if (reasons := _concerns(standing, possible))],
+        attention=[(standing, reasons) for standing in worst_first if (reasons := _concerns(standing, possible))],
         pairs=pairs,
         pairs_shown=PAIRS_SHOWN,
         answers=answers,

@@ -52,7 +52,8 @@ def _answer(runs: Runs, cell: Cell) -> Item:
     text = "\n\n# Your next copy of this cell:\n".join(slot.text for slot in slots)
     outputs = [output for slot in slots if slot in runs.shown for output in shown_outputs(runs.shown[slot])]
     earned = None if attempted or cell.points is None else 0
-    return Item(cell.grade_id, "answer", cell.grade_id, text, cell.is_code, attempted, cell.points, earned, outputs)
+    title = cell.grade_id if cell.is_code else f"Written answer ({cell.grade_id})"
+    return Item(cell.grade_id, "answer", title, text, cell.is_code, attempted, cell.points, earned, outputs)
 
 
 def _check(runs: Runs, cell: Cell) -> Item:
