@@ -1,7 +1,8 @@
-"""Values and policies on three boards that have landmarks of their own: the jump grid, Taxi and Frozen Lake."""
+"""Values and policies on particular boards: the jump grid, the corner grid, Taxi and Frozen Lake. Also routes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from rlbook_helpers.envs.corner_grid import CORNER_GRID
 from rlbook_helpers.envs.grid import MOVES, Grid, Square
 from rlbook_helpers.envs.jump_grid import JUMP_GRID, LANDINGS
 from rlbook_helpers.palette import BLUE, RED
@@ -33,6 +35,24 @@ def jump_grid(
             style = {"arrowstyle": "-|>", "color": BLUE, "linewidth": 2, "mutation_scale": 18}
             ax.annotate("", landing[::-1], square[::-1], arrowprops=style)
             ax.text(square[1] + 0.08, 1, f"{JUMP_GRID.rewards[square]:+g}", color=BLUE, va="center", weight="bold")
+
+
+def corner_grid(values: ArrayLike | None = None, policy: ArrayLike | None = None, **options: Any) -> None:
+    """The corner grid with no square marked as the start, since a planner values them all. `options` go to `grid`."""
+    grid(replace(CORNER_GRID, start=NOWHERE), values, policy, **options)
+
+
+def route(layout: Grid, states: Sequence[int], *, title: str = "", ax: Axes | None = None) -> None:
+    """An arrow for each step between `states`. A step that is also taken backwards shows as two, side by side."""
+    ax = ax or panels(1, size=(5.5, 4.4))[0]
+    grid(layout, title=title, ax=ax)
+    steps = {(state, reached) for state, reached in pairwise(states) if state != reached}
+    style = {"arrowstyle": "-|>", "color": RED, "linewidth": 2.5, "mutation_scale": 16}
+    for step in sorted(steps):
+        tail, head = (np.array(divmod(state, layout.shape[1])[::-1]) for state in step)
+        across, down = head - tail
+        aside = 0.25 * np.array([-down, across]) * (step[::-1] in steps)
+        ax.annotate("", tuple(head + aside), tuple(tail + aside), arrowprops=style)
 
 
 def taxi(
