@@ -110,6 +110,10 @@ swap("[7.1, 9.0, 0.0]", "[8.0, 10.0, 0.0]")
 """You discount the first reward too. The reward for the very next move counts in full."""
 swap("[7.1, 9.0, 0.0]", "[6.39, 8.1, 0.0]")
 
+# %% mistake="corridor_by_hand"
+"""You discount the 9 one time too many. From the middle it is the very next reward, and so it counts in full."""
+swap("[7.1, 9.0, 0.0]", "[6.29, 8.1, 0.0]")
+
 # %% [markdown]
 # ### A world too tangled for paper
 #
@@ -182,7 +186,8 @@ plots.graph(places, branches, notes=notes | {"exit": "the end"}, ends=["exit"], 
 #
 # In code the outcomes are the list `P[state][action]`, as in chapter 2. The next cell writes out both corridors. Action
 # 0 is left and action 1 is right. One table is made of lists, as this course's environments have it, and the other of
-# dictionaries, as Gymnasium's have it. `P[state][action]` and `len` work on both.
+# dictionaries, as Gymnasium's have it. `P[state][action]` and `len` work on both. You need not read
+# `random_model`. With it, the grader tries your functions on worlds that you have not seen.
 
 # %% given="corridors"
 Model = list | dict  # P[state][action] is a list of (probability, next_state, reward, terminated)
@@ -200,7 +205,7 @@ ICY = {
 
 
 def random_model(n_states: int, n_actions: int, rng: np.random.Generator) -> Model:
-    """A made-up world for the checks, with three outcomes for each action."""
+    """A made-up world, with three outcomes for each action."""
 
     def outcomes() -> list[tuple]:
         chances = rng.dirichlet([1, 1, 1])
@@ -270,6 +275,10 @@ swap("total +=", "total =")
 """An outcome that ends the episode has no future, but it still pays its reward."""
 swap("total += probability", "total += (not terminated) * probability")
 
+# %% mistake="action_value"
+"""An outcome that ends the episode is no more certain than any other. Its reward needs its probability too."""
+swap("total += probability *", "total += (1 if terminated else probability) *")
+
 # %% alternative="action_value"
 
 
@@ -279,8 +288,9 @@ def action_value(outcomes, v, gamma):
 
 
 # %% [markdown] exercise="q_from_v" title="Q from V" points=2 minutes=6
-# Now do that for every state and action. Return a new array `q` of floats, with a row for each state and a column for
-# each action. Every state has the same number of actions, and `P` may be made of lists or of dictionaries.
+# Now do that for every state and action. Return a new NumPy array `q` of floats, with a row for each state and a column
+# for each action. (Later exercises need an array: a list of lists has no `shape` and no `max`.) Every state has the
+# same number of actions, and `P` may be made of lists or of dictionaries.
 #
 # Hint: how many states and actions are there?
 # `len(P)` and `len(P[0])`. Loop over a `range` of each, which suits both kinds of table.
@@ -682,9 +692,10 @@ assert q_random[6].argmax() == 0 and round(q_random[6, 0], 1) == 7.9 and round(v
 #
 # $$v_*(s) = \max_a q_*(s, a) = \max_a \sum_{s',\, r} p(s', r \mid s, a)\,\big[\,r + \gamma\, v_*(s')\,\big].$$
 #
-# This is the **Bellman optimality equation**. No policy appears in it. Notice that the outcomes are still averaged: you
-# may choose your action, but you may not choose your luck. Working out its right-hand side from guesses is the
-# **optimality backup**. In our picture of the icy corridor, it gives the middle $\max(0,\ 7.4) = 7.4$.
+# This is the **Bellman optimality equation**. No policy appears in it, and for $\gamma < 1$ it too has exactly one
+# solution. Notice that the outcomes are still averaged: you may choose your action, but you may not choose your luck.
+# Working out its right-hand side from guesses is the **optimality backup**. In our picture of the icy corridor, it
+# gives the middle $\max(0,\ 7.4) = 7.4$.
 #
 # A friend has written this backup, and it gave the right answer for that picture. Then he tried a corridor with no
 # prize, where every move just costs 1. Starting from zeros, one backup should say that the start and the middle are
@@ -740,6 +751,7 @@ expect("the picture's guesses", optimality_backup(ICY, v, gamma=0.5))
 expect("v afterwards", v)
 expect("no prize", optimality_backup(NO_PRIZE, np.zeros(3), gamma=0.5))
 expect("left looks best", optimality_backup(CORRIDOR, np.array([20.0, 4.0, 0.0]), gamma=0.9))
+expect("left is worth 0, and right -1", optimality_backup(NO_PRIZE, np.array([2.0, 0.0, 0.0]), gamma=0.5))
 expect("huge costs", optimality_backup(NO_PRIZE, np.array([-4e12, -2e12, 0.0]), gamma=0.5))
 ### BEGIN HIDDEN TESTS
 P, v = random_model(8, 3, rng), rng.normal(-1, 2, size=8)
@@ -764,6 +776,26 @@ swap("axis=1", "axis=0")
 """You write the results into `v` itself, so the caller's guesses are lost. Build a new array."""
 swap("return q_from_v(P, v, gamma).max(axis=1)", "v[:] = q_from_v(P, v, gamma).max(axis=1)\n    return v")
 
+# %% mistake="optimality_backup"
+"""Your search begins at a very negative number, but values can be lower still. Begin with something that every
+number beats."""
+swap(".max(axis=1)", ".max(axis=1, initial=-1e9)")
+
+# %% mistake="optimality_backup"
+"""You throw away a best value of exactly 0, as if you had found none yet. Python counts both 0 and None as false."""
+
+
+def optimality_backup(P, v, gamma):
+    new_v = np.zeros(len(P))
+    for state, row in enumerate(q_from_v(P, v, gamma)):
+        best = None
+        for value in row:
+            if not best or value > best:
+                best = value
+        new_v[state] = best
+    return new_v
+
+
 # %% alternative="optimality_backup"
 
 
@@ -786,7 +818,8 @@ def optimality_backup(P, v, gamma):
 
 # %% [markdown] exercise="greedy_policy" title="the greedy policy" points=2 minutes=8
 # Return a policy with the same shape as `q`. In each state, the actions whose value is at most `tolerance` below that
-# state's best share the probability equally, and the others get 0. Do not change `q`.
+# state's best share the probability equally, and the others get 0. Do not change `q`, which may hold floats or whole
+# numbers.
 #
 # Hint: which actions are best?
 # `q.max(axis=1, keepdims=True)` is a column with each row's largest value, and you can compare all of `q` with it at
@@ -812,6 +845,9 @@ expect("q afterwards", q)
 expect("ties", greedy_policy(np.array([[4.0, 1.0, 4.0], [0.0, 0.0, 0.0]])))
 expect("a tie but for rounding", greedy_policy(np.array([[0.1 + 0.2, 0.3, 0.2999]])))
 expect("a tolerance of 0.5", greedy_policy(np.array([[10.0, 9.7, 9.0]]), tolerance=0.5))
+expect("a tolerance of 0", greedy_policy(np.array([[2.0, 2.0, 1.0]]), tolerance=0.0))
+expect("large values, close but not tied", greedy_policy(np.array([[1000.0, 999.995]])))
+expect("a tie between whole numbers", greedy_policy(np.array([[3, 1, 3]])))
 ### BEGIN HIDDEN TESTS
 q = rng.integers(-3, 1, size=(10, 4)) + rng.uniform(0, 1e-12, size=(10, 4))
 expect("many ties", greedy_policy(q))
@@ -838,13 +874,32 @@ swap("q.max(axis=1, keepdims=True)", "q.max()")
 """You return one action for each state. A policy here has a probability for every action in every state."""
 swap("best / best.sum(axis=1, keepdims=True)", "q.argmax(axis=1)")
 
+# %% mistake="greedy_policy"
+"""Your tolerance grows with the size of the values. `np.isclose` does that, unless you set its `rtol` to 0."""
+swap("q >= q.max(axis=1, keepdims=True) - tolerance", "np.isclose(q, q.max(axis=1, keepdims=True), atol=tolerance)")
+
+# %% mistake="greedy_policy"
+"""With a tolerance of 0, not even the best action passes your test. A gap that equals the tolerance is still a tie."""
+swap("q >= q.max", "q > q.max")
+
+# %% mistake="greedy_policy"
+"""An action whose gap equals the tolerance gets nothing from you, so a tolerance of 0 leaves out even the best. “At
+most” includes equality."""
+swap("q >= q.max", "q > q.max")
+swap("best.sum(axis=1, keepdims=True)", "np.maximum(best.sum(axis=1, keepdims=True), 1)")
+
+# %% mistake="greedy_policy"
+"""When `q` holds whole numbers, so does your policy, and a share of one half becomes 0. `np.zeros_like` and `copy`
+keep the type of the array that they are given."""
+swap("best / best.sum(axis=1, keepdims=True)", "(best / best.sum(axis=1, keepdims=True)).astype(q.dtype)")
+
 # %% alternative="greedy_policy"
 
 
 def greedy_policy(q, tolerance=1e-9):
     policy = np.zeros(q.shape)
     for state, row in enumerate(q):
-        best = np.flatnonzero(row.max() - row < tolerance)
+        best = np.flatnonzero(row.max() - row <= tolerance)
         policy[state, best] = 1 / len(best)
     return policy
 
@@ -954,9 +1009,9 @@ assert np.allclose(best_plan(CORRIDOR, 0.9, 50)[0], [7.1, 9, 0])
 # ## The best policy for what?
 #
 # "Optimal" means best for the rewards and the discount *that you wrote down*, and that may not be what you meant.
-# Remember chapter 1's grid. The goal pays 10 and ends the episode, the trap costs 5, and the bonus square pays 2 at
-# every visit. We meant the agent to pick up the bonus and go on to the goal. Move the slider, and see for which
-# $\gamma$ it agrees.
+# Remember chapter 1's grid. The goal pays 10 and ends the episode, the trap costs 5, the bonus square pays 2 at every
+# visit, and any other step costs 0.1. We meant the agent to pick up the bonus and go on to the goal. Move the slider,
+# and see for which $\gamma$ it agrees.
 
 # %% experiment="gamma_slider"
 world = gym.make("rlbook/GridWorld-v0").unwrapped.P
@@ -965,7 +1020,9 @@ world = gym.make("rlbook/GridWorld-v0").unwrapped.P
 def route(policy: np.ndarray) -> list[int]:
     states = [0]
     for _ in range(20):
-        states.append(world[states[-1]][np.argmax(policy[states[-1]])][0].next_state)
+        action = np.argmax(policy[states[-1]])
+        _, next_state, _, _ = world[states[-1]][action][0]  # on this grid an action has only one outcome
+        states.append(next_state)
     return states
 
 
@@ -974,17 +1031,21 @@ def show_best_plan(gamma: float) -> None:
     left, right = plots.panels(2, size=(5, 4))
     plots.grid(GRID_WORLD, v, policy, title=f"The optimal values and actions, γ = {gamma:g}", ax=left)
     ending = "reaches the goal" if route(policy)[-1] == 24 else "never finishes"
-    plots.grid(GRID_WORLD, path=route(policy), title=f"The agent {ending}", ax=right)
+    boards.route(GRID_WORLD, route(policy), title=f"The agent {ending}", ax=right)
 
 
 widgets.explore(show_best_plan, start={"gamma": 0.9}, gamma=[0.1, 0.3, 0.5, 0.55, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99])
 
 # %% [markdown]
-# At $\gamma = 0.9$ the agent steps on and off the bonus square for ever. That is no bug in your code. It really is the
-# best policy.
+# At $\gamma = 0.9$ the agent steps on and off the bonus square for ever, as the pair of arrows shows. That is no bug in
+# your code. It really is the best policy. The route steps off upwards, but the left panel shows that left and right
+# would serve as well.
 #
-# To see why, stand on the square to the right of the bonus. From there you can *finish*, three steps down, or you can
-# *farm* the bonus. The next cell scores both policies with your exact evaluation. It also solves the grid for every
+# To see why it never leaves, stand on the square to the right of the bonus, and ignore the small cost of a step. You
+# can *finish*, three steps down. The 10 is then your third reward, and is worth $10\gamma^2$. Or you can *farm* the
+# bonus, and collect 2 at every other step: $2 + 2\gamma^2 + 2\gamma^4 + \dots = 2 / (1 - \gamma^2)$.
+#
+# The next cell scores both policies with your exact evaluation, small costs and all. It also solves the grid for every
 # $\gamma$ from 0.30 to 0.99, and notes which optimal policies reach the goal.
 
 # %% experiment="finish_or_farm"
@@ -996,7 +1057,7 @@ worth = {
     name: np.array([evaluate_exactly(world, policy, gamma)[9] for gamma in gammas])
     for name, policy in {"finish": finish, "farm the bonus": farm}.items()
 }
-plots.curves(worth, "γ", "value of the square beside the bonus", x=gammas, xlim=(0.3, 0.95), ylim=(0, 14))
+plots.curves(worth, "γ", "value of the square beside the bonus", x=gammas, xlim=(0.3, 0.99), ylim=(0, 21))
 routes = {gamma: route(best_plan(world, gamma, backups=200)[1]) for gamma in gammas}
 finishing = [gamma for gamma in gammas if routes[gamma][-1] == 24]
 print(f"the best policy reaches the goal for γ from {min(finishing)} to {max(finishing)}")
@@ -1004,13 +1065,16 @@ print(f"the best policy reaches the goal for γ from {min(finishing)} to {max(fi
 # %% claim
 assert finishing == [gamma for gamma in gammas if 0.54 <= gamma <= 0.85]
 assert finishing == list(gammas[worth["finish"] > worth["farm the bonus"]])
+assert np.allclose(worth["finish"], 10 * gammas**2 - 0.1 - 0.1 * gammas)
+assert np.allclose(worth["farm the bonus"], (2 - 0.1 * gammas) / (1 - gammas**2)) and worth["farm the bonus"][-1] > 90
+assert routes[0.9][-2:] == [3, 8] and np.allclose(best_plan(world, 0.9, 1000)[1][8], [1 / 3, 1 / 3, 0, 1 / 3])
 assert all(states.count(8) > 5 for gamma, states in routes.items() if gamma not in finishing)
 
 # %% [markdown]
-# The curves cross twice. The agent does what we meant only for $\gamma$ from about 0.54 to 0.85, and on either side it
-# farms. So the discount is no mere technical setting. It is part of the task. An agent that collects its rewards in a
-# way that its designer never intended is said to be **reward hacking**, and the better it optimises, the surer it is to
-# find such a way.
+# The curves cross twice, and farming then climbs out of the picture, to over 90 at $\gamma = 0.99$. The agent does what
+# we meant only for $\gamma$ from about 0.54 to 0.85, and on either side it farms. So the discount is no mere technical
+# setting. It is part of the task. An agent that collects its rewards in a way that its designer never intended is said
+# to be **reward hacking**, and the better it optimises, the surer it is to find such a way.
 
 # %% [markdown] written="two_farmers" title="two reasons to farm" points=2
 # The agent farms the bonus at $\gamma = 0.3$ and also at $\gamma = 0.95$, for different reasons. Explain each. Then
@@ -1026,15 +1090,17 @@ assert all(states.count(8) > 5 for gamma, states in routes.items() if gamma not 
 # ### BEGIN MARK SCHEME
 # - 1 point: both reasons (the goal is discounted away; the endless bonus adds up to more than the goal). Give half for
 #   one.
-# - 1 point: a change that works, such as a bonus paid once, a dearer step or a goal worth well over 20.
+# - 1 point: a change that works, such as a bonus paid once, a step that costs 1.5 or more (1 is too little), or a goal
+#   that pays 22 or more.
 # ### END MARK SCHEME
 
 # %% [markdown]
 # ## Project: the perfect taxi driver
 #
 # Gymnasium's Taxi drives round a town of 5×5 squares with a few walls. There are four taxi stands, numbered 0 to 3: red
-# (R), green (G), yellow (Y) and blue (B). A passenger waits at one of them and wants to go to another. Here is a driver
-# who acts at random.
+# (R), green (G), yellow (Y) and blue (B). A passenger waits at one of them and wants to go to another. In the replays, the
+# small figure is the passenger and the stand with the dark frame is the destination. The house is only scenery. Here is
+# a driver who acts at random.
 
 # %% experiment="random_taxi"
 taxi, rng = gym.make("Taxi-v4", render_mode="rgb_array"), np.random.default_rng(SEED)
@@ -1088,6 +1154,7 @@ def drop_off(stand: int | None, passenger: int, destination: int) -> tuple[int, 
 expect("a delivery", drop_off(stand=2, passenger=4, destination=2))
 expect("a delivery to stand 0", drop_off(stand=0, passenger=4, destination=0))
 expect("the wrong stand", drop_off(stand=1, passenger=4, destination=2))
+expect("stand 0 is the wrong stand", drop_off(stand=0, passenger=4, destination=2))
 expect("in the street", drop_off(stand=None, passenger=4, destination=2))
 expect("an empty taxi at the destination", drop_off(stand=2, passenger=3, destination=2))
 expect("an empty taxi beside the passenger", drop_off(stand=3, passenger=3, destination=2))
@@ -1114,6 +1181,11 @@ swap("stand is None", "not stand")
 """At the wrong stand your passenger stays aboard. They get out, and wait there."""
 swap("return stand, -1.0", "return passenger, -1.0")
 
+# %% mistake="drop_off"
+"""A passenger cannot get out at stand 0 unless it is the destination: you take it for no stand at all. Python counts
+both 0 and None as false."""
+swap("stand is None", "(not stand and stand != destination)")
+
 # %% alternative="drop_off"
 
 
@@ -1124,7 +1196,8 @@ def drop_off(stand, passenger, destination):
 
 
 # %% [markdown]
-# Now we build the model and solve it, with the very function that solved the corridor. We cannot draw 500 states at
+# Now we build the model and compare it with Gymnasium's. (If they disagree, go through your `drop_off` again with the
+# table beside it.) Then we solve it, with the very function that solved the corridor. We cannot draw 500 states at
 # once, so the figure shows one job: a passenger who waits at Y and wants to go to G. Each panel has the 25 states that
 # differ only in where the taxi is.
 
