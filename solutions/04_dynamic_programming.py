@@ -2,8 +2,8 @@
 # # 4. Planning with a map: dynamic programming
 #
 # You must cross a frozen lake that has holes in it. You have a perfect map, but the ice is so slippery that two steps
-# in three go sideways. The shortest way across will almost surely drown you, and the best way begins by walking *away*
-# from the goal. **Given the rules of a world, how do you compute the best way to act in it, and how do you know when
+# in three go sideways. The shortest way across will almost surely drown you, and the best way begins by walking into
+# the edge. **Given the rules of a world, how do you compute the best way to act in it, and how do you know when
 # you have computed enough?**
 #
 # Methods that do this by backing up values are called **dynamic programming**. (The name is from the 1950s, when a
@@ -20,7 +20,6 @@ import gymnasium as gym
 import numpy as np
 
 from rlbook_helpers import plots, progress, replay, widgets
-from rlbook_helpers.envs.corner_grid import CORNER_GRID
 from rlbook_helpers.envs.grid import GRID_WORLD
 from rlbook_helpers.plots import boards
 
@@ -84,9 +83,10 @@ def random_model(n_states: int, n_actions: int, rng: np.random.Generator) -> Mod
 # would have a million million entries, nearly all of them zero. We need a method that only ever looks at a state and
 # its neighbours.
 #
-# We will try it on another of Sutton and Barto's grids. It has an exit in each of two corners, every step costs 1, and
-# a step into the edge leaves you where you are. There is no discount: $\gamma = 1$. So a square's value is minus the
-# number of steps that you can expect to need from there. How many does an agent need that moves at random?
+# We will try it on another of Sutton and Barto's grids. It has an exit, marked *end*, in each of two corners. Every
+# step costs 1, and a step into the edge leaves you where you are. There is no discount: $\gamma = 1$. So a square's
+# value is minus the number of steps that you can expect to need from there. How many does an agent need that moves at
+# random?
 #
 # Begin with a guess of 0 for every square. Then replace each guess by its backup:
 #
@@ -102,7 +102,7 @@ guesses = [np.zeros(16)]
 for _ in range(2):
     guesses.append(expectation_backup(corners, at_random, guesses[-1], gamma=1.0))
 for k, ax in enumerate(plots.panels(3, size=(3.7, 3))):
-    plots.grid(CORNER_GRID, guesses[k], digits=2, limits=(-3, 0), title=f"After {k} sweep{'s' * (k != 1)}", ax=ax)
+    boards.corner_grid(guesses[k], digits=2, limits=(-3, 0), title=f"After {k} sweep{'s' * (k != 1)}", ax=ax)
 
 # %% claim
 assert np.all(guesses[1][1:15] == -1) and list(guesses[2][:4]) == [0, -1.75, -2, -2]
@@ -115,7 +115,7 @@ assert np.all(guesses[1][1:15] == -1) and list(guesses[2][:4]) == [0, -1.75, -2,
 
 # %% [markdown] exercise="sweep_by_hand" title="a sweep by hand" points=1 minutes=5
 # Do the third sweep on paper for the top row's columns 1, 2 and 3. Use only the values of the right-hand panel, and
-# return the three new values as a list, to at least two decimals.
+# return the three new values as a list. Give them exactly, or rounded to two decimals.
 #
 # Hint: which four numbers do I average?
 # The old values of the squares on which the four moves land. A move into the edge lands on the square itself, so in the
@@ -145,6 +145,10 @@ swap("[-2.4375, -2.9375, -3.0]", "[-1 - 4 / 3, -1 - 5.75 / 3, -3.0]")
 """You use each new value at once for the next square. That is a good idea, and we will come to it. But this sweep reads
 only the old table."""
 swap("[-2.4375, -2.9375, -3.0]", "[-2.4375, -3.109375, -3.27734375]")
+
+# %% mistake="sweep_by_hand"
+"""Your working is right, but you cut the numbers off after two decimals. Round them to the nearest, or give every digit."""
+swap("[-2.4375, -2.9375, -3.0]", "[-2.43, -2.93, -3.0]")
 
 # %% [markdown]
 # When do we stop? The true values are those that a backup leaves unchanged, so we stop when the values have *almost*
@@ -241,8 +245,8 @@ shown = [k for k in [*range(11), 15, 20, 30, 50, 100] if k < len(two_arrays) - 1
 
 def show_evaluation(frame: int) -> None:
     v, (left, right) = two_arrays[shown[frame]], plots.panels(2, size=(4.6, 3.7))
-    plots.grid(CORNER_GRID, v, limits=(-22, 0), title=f"The random policy, sweep {shown[frame]}", ax=left)
-    plots.grid(CORNER_GRID, policy=greedy_policy(q_from_v(corners, v, 1.0)), title="Greedy for these values", ax=right)
+    boards.corner_grid(v, limits=(-22, 0), title=f"The random policy, sweep {shown[frame]}", ax=left)
+    boards.corner_grid(policy=greedy_policy(q_from_v(corners, v, 1.0)), title="Greedy for these values", ax=right)
 
 
 widgets.step_through(show_evaluation, len(shown), name="frame", start=len(shown) - 1)
@@ -251,7 +255,7 @@ widgets.step_through(show_evaluation, len(shown), name="frame", start=len(shown)
 published = [0, -14, -20, -22, -14, -18, -20, -20, -20, -20, -18, -14, -22, -20, -14, 0]
 assert np.allclose(two_arrays[-1], published, atol=0.005, rtol=0) and len(two_arrays) - 1 == 173
 assert np.allclose(two_arrays[3][1:4], sweep_by_hand())
-shortest = [-min(row + column, 6 - row - column) for row, column in CORNER_GRID.squares()]
+shortest = [-min(row + column, 6 - row - column) for row, column in np.ndindex(4, 4)]
 greedy_is_best = [
     np.allclose(evaluate_exactly(corners, greedy_policy(q_from_v(corners, v, 1.0)), 1.0), shortest) for v in two_arrays
 ]
@@ -399,6 +403,18 @@ swap("append(v.copy())", "append(v)")
 """You leave the loop before the last sweep's table is in the list."""
 swap("            break", "            return history[:-1]")
 
+# %% mistake="evaluate_in_place"
+"""Your starting array holds whole numbers, so it drops the fraction of every value that a sweep stores in it. Start
+from floats."""
+swap("np.zeros(len(P))", "np.zeros(len(P), dtype=int)")
+
+# %% mistake="evaluate_in_place"
+"""Your tables hold only whole numbers. An array that is made from whole numbers drops the fraction of whatever is
+stored in it later, so start from floats."""
+# The same slip, under a sweep that measures its change after storing the values.
+swap("np.zeros(len(P))", "np.zeros(len(P), dtype=int)")
+swap("delta < theta", "np.abs(v - history[-2]).max() < theta")
+
 # %% alternative="evaluate_in_place"
 
 
@@ -527,7 +543,9 @@ swap(
 #
 # The left side says that following the new policy $\pi'$ for one step, and the old one afterwards, does no harm. That
 # holds wherever the step takes you, so following $\pi'$ for a second step does no harm either. Nor does a third, and so
-# on, until you are following $\pi'$ for ever. (We assume $\gamma < 1$ from here on, so that the far future fades away.)
+# on, until you are following $\pi'$ for ever. (That last step needs $\gamma < 1$, so that the far future fades away.
+# So do the other guarantees in this chapter.)
+#
 # A greedy policy always meets the condition, because $v_\pi(s)$ is an average of the action values, and the largest of
 # some numbers is never below their average.
 #
@@ -644,6 +662,8 @@ expect("q and actions afterwards", (q, actions))
 expect("action 1, tied with 0 and 2", taken([4.0, 4.0, 4.0], action=1))
 expect("action 1, behind by a rounding error", taken([0.1 + 0.2, 0.3, 0.0], action=1))
 expect("a tolerance of 0.5", improve(np.array([[1.0, 1.4], [1.0, 1.6]]), np.array([0, 0]), tolerance=0.5))
+expect("a good action, and one a little better", improve(np.array([[0.0, 1.0, 1.3]]), np.array([0]), tolerance=0.5))
+expect("a tie, with a tolerance of 0", improve(np.array([[4.0, 4.0, 4.0]]), np.array([1]), tolerance=0.0))
 ### BEGIN HIDDEN TESTS
 q, actions = rng.integers(-2, 1, size=(30, 4)) + rng.uniform(0, 1e-12, size=(30, 4)), rng.integers(4, size=30)
 improved = np.asarray(improve(q, actions))
@@ -675,6 +695,23 @@ swap(" + tolerance:", ":")
 one round."""
 swap("actions.copy()", "actions")
 
+# %% mistake="improve"
+"""You take the last action that beats the present one. Several may do that, and the state should take the best."""
+swap("q[state].argmax()", "np.flatnonzero(q[state] > q[state, action] + tolerance)[-1]")
+
+# %% mistake="improve"
+"""You take the first action that beats the present one. Several may do that, and the state should take the best."""
+swap("q[state].argmax()", "np.flatnonzero(q[state] > q[state, action] + tolerance)[0]")
+
+# %% mistake="improve"
+"""You settle for an action that is within the tolerance of the best. The tolerance decides only whether a state
+changes its action. If it does, it takes the very best."""
+swap("q[state].argmax()", "np.argmax(q[state] >= q[state].max() - tolerance)")
+
+# %% mistake="improve"
+"""You change the action when the gain only equals the tolerance. With a tolerance of 0, ties could then flip again."""
+swap(".max() > q", ".max() >= q")
+
 # %% alternative="improve"
 
 
@@ -698,7 +735,7 @@ def improve(q, actions, tolerance=1e-9):
 
 # %% answer="policy_iteration"
 def policy_iteration(P: Model, actions: np.ndarray, gamma: float, max_rounds: int = 100) -> list[np.ndarray]:
-    """Each policy in turn, as an array of actions with shape (states,). The last is the best."""
+    """Each policy in turn, as an array of actions with shape (states,). The last is optimal, unless rounds ran out."""
     ### BEGIN SOLUTION
     policies = [actions]
     for _ in range(max_rounds):
@@ -884,11 +921,13 @@ widgets.step_through(show_sweep, len(tables), name="sweep", start=2)
 # %% claim
 assert difference < 1e-9 and len(tables) < 15
 assert [int(np.argmax(np.array(tables)[:, state] > 0)) for state in (23, 22, 21, 20)] == [1, 2, 3, 4]
+second_arrows = greedy_policy(q_from_v(world, tables[2], 0.8))
+assert tables[2][21] < 0 and second_arrows[21, 1] == 1 and np.all(second_arrows[20] == 0.25)
 
 # %% [markdown]
 # Play it from the start, and follow the bottom row. Value spreads from the goal like a ripple, one square with each
-# sweep. A square that the ripple has not reached has no idea where to go, and its arrows tie. In the end the two
-# methods agree.
+# sweep. The arrows run one square ahead of it, because they look one step ahead. A square that is further off has no
+# idea where to go, and its arrows tie. In the end the two methods agree.
 #
 # They are the two ends of a family. Do any amount of evaluation, then any amount of improvement, and repeat. This
 # pattern is called **generalised policy iteration**, and you will recognise it in almost every agent of this course.
@@ -981,6 +1020,14 @@ swap("np.abs(new - old).max()", "abs((new - old).max())")
 # %% mistake="error_bound"
 """Your fraction is upside down. The nearer gamma is to 1, the larger the error may be."""
 swap("gamma / (1 - gamma)", "(1 - gamma) / gamma")
+
+# %% mistake="error_bound"
+"""You divide by 1 and then subtract gamma, since division comes before subtraction. The denominator needs brackets."""
+swap("gamma / (1 - gamma) * delta", "gamma * delta / 1 - gamma")
+
+# %% mistake="error_bound"
+"""The denominator needs brackets. Without them Python divides gamma by 1, and subtracts the rest from that."""
+swap("(1 - gamma)", "1 - gamma")
 
 # %% alternative="error_bound"
 swap("np.abs(new - old).max()", "np.linalg.norm(old - new, np.inf)")
@@ -1093,6 +1140,10 @@ swap("probability * reward", "reward")
 """You leave out the reward of a step that ends the episode. On the lake that is the only reward there is."""
 swap("probability * reward", "probability * reward * (not terminated)")
 
+# %% mistake="model_arrays"
+"""Only an action's last outcome counts in your `rewards`. Each outcome should add to the entry, and not replace it."""
+swap("rewards[state, action] +=", "rewards[state, action] =")
+
 # %% alternative="model_arrays"
 
 
@@ -1105,13 +1156,15 @@ def model_arrays(P):
 # ### The chance of getting across
 #
 # We will plan with $\gamma = 0.99$, but what we really want to know is how often a plan gets across *within the 100
-# steps*. There is no need to play. Remember that $k$ sweeps from zeros give the expected return of the next $k$ steps.
-# On the lake, with no discount, a return is 1 for a crossing and 0 for anything else, and the average of that is the
-# chance of crossing.
+# steps*. There is no need to play. In chapter 3, $k$ optimality backups from zeros gave the best that you could expect
+# with $k$ steps left. In just the same way, $k$ sweeps under a fixed policy give what *that policy* can expect from its
+# next $k$ steps. On the lake, with no discount, a return is 1 for a crossing and 0 for anything else, and the average of
+# that is the chance of crossing.
 
 # %% [markdown] exercise="return_within" title="the return within a time limit" points=2 minutes=6
 # For each starting state, return the expected sum of the rewards, with no discount, of following `actions` for at most
-# `steps` steps. Start from zeros, and do `steps` sweeps with two arrays.
+# `steps` steps. Start from zeros, and do `steps` sweeps with two arrays. One sweep is $V_{k+1} = r + M V_k$, where
+# $r$ and $M$ hold, for each state, the entry of `rewards` and the row of `moves` that belong to its own action.
 #
 # Hint: how do I pick out each state's own action?
 # With `states = np.arange(len(actions))`, the array `rewards[states, actions]` has one reward for each state, and
@@ -1158,6 +1211,19 @@ swap("moves[states, actions] @ v", "v @ moves[states, actions]")
 """You count one step too many. With no steps left, every state is worth 0."""
 swap("range(steps)", "range(steps + 1)")
 
+# %% mistake="return_within"
+"""You sweep in place, so a state can see a value that already includes this sweep, and count more steps than are
+allowed. Here the number of sweeps is the number of steps, so each must read only the old table."""
+
+
+def return_within(moves, rewards, actions, steps):
+    v = np.zeros(len(actions))
+    for _ in range(steps):
+        for state, action in enumerate(actions):
+            v[state] = rewards[state, action] + moves[state, action] @ v
+    return v
+
+
 # %% alternative="return_within"
 swap("rewards[states, actions] + moves[states, actions] @ v", "(rewards + moves @ v)[states, actions]")
 
@@ -1187,6 +1253,8 @@ assert round(careful[99], 3) == 0.740 and hasty[99] < 0.05 and round(careful[-1]
 assert all(abs(played[name] - chances[name][99]) < 0.03 for name in plans)
 history, plan = plans["planned for slippery ice"]
 assert round(history[-1][0], 2) == 0.54 and [plan[state] for state in (0, 1, 4, 8)] == [0, 3, 0, 3]
+assert plan[6] in (0, 2)  # towards one of the two holes
+assert np.allclose(1 - true_arrays[0][6].sum(axis=1), [1 / 3, 2 / 3, 1 / 3, 2 / 3])
 assert round(plans["planned for firm ice"][0][-1][0], 2) == 0.95
 assert np.allclose(true_arrays[1] + 0.99 * true_arrays[0] @ history[-1], q_from_v(lake.unwrapped.P, history[-1], 0.99))
 
@@ -1195,14 +1263,25 @@ assert np.allclose(true_arrays[1] + 0.99 * true_arrays[0] @ history[-1], q_from_
 # plan, so the time limit costs it something: given 200 steps it would reach 82%. (The start's value, 0.54, is lower
 # than either, because it discounts the prize for the long wait.)
 #
+# Its arrow at row 1, column 2 points straight into a hole, and that is no bug. With a hole on either side, aiming at
+# one of them drowns the walker one time in three. Going up or down could slip into either, and drowns it two times in
+# three.
+#
 # The plan for firm ice takes a shortest path, and believes that the start is worth 0.95. It gets across less than one
 # time in twenty. The algorithm did nothing wrong. It gave the perfect answer to the wrong question. **A plan is only as
-# good as its model.** Here is the careful walker. Even this one fails about one time in four, so try a few seeds before
-# you judge.
+# good as its model.**
+#
+# Here is the careful walker. We have picked a seed with which it gets across. It still fails about one time in four,
+# as you can see with `seed=0`.
 
 # %% experiment="watch_the_walker"
 careful_plan = plans["planned for slippery ice"][1]
-replay(lake, lambda state: careful_plan[state], seed=SEED)  # put 1, 2, 3, ... here for other crossings
+replay(lake, lambda state: careful_plan[state], seed=1)  # try other seeds too
+
+# %% claim
+for tied in (0, 2):  # whichever hole the plan aims at from between the two
+    either = np.where(np.arange(16) == 6, tied, careful_plan)
+    assert [replay(lake, either.item, seed=seed).total_reward for seed in (0, 1)] == [0, 1]
 
 # %% [markdown] written="odd_arrows" title="walking the wrong way" points=2
 # The plan for slippery ice looks absurd. At row 1, column 0 it walks left into the edge, and at row 2, column 0 it
@@ -1310,6 +1389,11 @@ swap("outcomes or [(1.0, state, 0.0, True)]", "outcomes")
 needs to be made afresh."""
 swap("[[{} for _ in range(n_actions)] for _ in range(n_states)]", "[[{} for _ in range(n_actions)]] * n_states")
 
+# %% mistake="estimate_model"
+"""Your probabilities add up to more than 1. You list an outcome once for every time that it was seen, and each copy
+carries the share of them all."""
+swap("in seen.items()]", "in seen.items() for _ in range(count)]")
+
 # %% alternative="estimate_model"
 
 
@@ -1326,7 +1410,7 @@ def estimate_model(samples, n_states, n_actions):
 # %% [markdown]
 # Twenty explorers each stumble about the lake at random, starting again whenever an episode ends. From time to time
 # each makes a model of what it has seen so far, and plans with your policy iteration. We score those plans on the
-# *true* lake.
+# *true* lake. The line is the mean of the twenty scores, and the band shows how uncertain that mean is.
 
 
 # %% experiment="learned_models"
@@ -1377,8 +1461,8 @@ assert visits[14] / visits.sum() < 0.01 and visits[0] / visits.sum() > 0.4
 #
 # - **Iterative evaluation** finds a policy's values by sweeps of backups, with two arrays or in place.
 # - Being greedy for a policy's values never makes it worse. That is the **policy improvement theorem**.
-# - A backup is a **contraction**, so sweeps settle from any start. A last change of $\Delta$ means an error of at most
-#   $\gamma\Delta / (1 - \gamma)$.
+# - With $\gamma < 1$ a backup is a **contraction**, so sweeps settle from any start. A last change of $\Delta$ means an
+#   error of at most $\gamma\Delta / (1 - \gamma)$.
 # - A model can be estimated by counting. A plan is only as good as its model.
 #
 # | | Policy iteration | Value iteration |
