@@ -10,8 +10,8 @@
 # into a gale, and see where they break.
 #
 # **You need** ε-greedy and the running average from chapter 1, returns and values from chapters 2 and 3, and the idea of
-# policy iteration from chapter 4. **It takes** about three and a half hours, or two and a half without the section marked
-# *optional*.
+# policy iteration from chapter 4. **It takes** about three and a half hours. A short course may leave out the section marked
+# *optional*, which saves an hour, but its points count unless your instructor says otherwise.
 
 # %% given="imports"
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from collections.abc import Callable
 import gymnasium as gym
 import numpy as np
 
-from rlbook_helpers import ScriptedEnv, plots, progress, widgets
+from rlbook_helpers import ScriptedEnv, plots, progress, training, widgets
 from rlbook_helpers.envs.blackjack import HANDS, HIT, STICK, Blackjack, state_of
 from rlbook_helpers.envs.windy_grid import WIND, WINDY_GRID
 from rlbook_helpers.plots.blackjack import strategy_chart, value_surfaces
@@ -45,7 +45,7 @@ epsilon_greedy = earlier("01_bandits")
 # - You see one of the dealer's two cards. You may **hit** (action 1), which gets you another card, as often as you like.
 #   Go over 21 and you are **bust**: you lose at once.
 # - When you **stick** (action 0), the dealer takes cards until she has 17 or more. You win if she goes bust or has less
-#   than you.
+#   than you. Equal totals are a draw, and otherwise you lose.
 # - A win pays +1, a loss −1 and a draw 0. Earlier steps pay nothing, and we do not discount: $\gamma = 1$.
 #
 # Play ten games or so. Which hands make you hesitate?
@@ -59,7 +59,12 @@ widgets.play(Blackjack(render_mode="ansi"))
 # have a usable ace. That makes 200 states, and one more for "game over". `HANDS[state]` tells you what a state's number
 # means, and `state_of` goes the other way. (Gymnasium's own Blackjack deals the cards. Our wrapper numbers the states, and
 # lets us choose the first.)
-#
+
+# %% given="casino"
+casino = Blackjack()
+N_STATES = casino.observation_space.n
+
+# %% [markdown]
 # What you will not find is a table `P`. The chance of winning with 18 against a 7 is a sum over every run of cards that the
 # dealer might draw. Playing one game is far easier, and that is common: we can often *run* a world that we cannot
 # *describe*. A method that needs no table is called **model-free**.
@@ -80,6 +85,9 @@ plots.graph(places, list(zip(places, list(places)[1:], labels)), notes=notes, en
 # Reset the environment, and play until the episode is terminated or truncated, getting each action from one call of
 # `choose(state)`. Return a list with one `(state, action, reward)` for each step, where `state` is the state *in which*
 # the action was chosen.
+#
+# Give `reset` no seed. The experiments seed the environment once, and a seed at every reset would deal the same cards in
+# every game.
 #
 # Hint: have I written this before?
 # Nearly. It is chapter 1's episode loop, but it keeps a triple where that one kept a reward.
@@ -104,8 +112,17 @@ def record_episode(env: gym.Env, choose: Callable[[int], int]) -> Episode:
 
 
 # %% check="record_episode"
-env = ScriptedEnv(start=0, steps=[(2, 0.5), (1, -2.0), (3, 10.0)])
+class CountsSeeds(ScriptedEnv):
+    seeded = 0
+
+    def reset(self, *, seed=None, options=None):
+        self.seeded += seed is not None
+        return super().reset()
+
+
+env = CountsSeeds(start=0, steps=[(2, 0.5), (1, -2.0), (3, 10.0)])
 expect("an episode that terminates", record_episode(env, lambda state: state + 1))
+expect("resets with a seed", env.seeded)
 env, plan = ScriptedEnv(start=2, steps=[(0, 0.5), (1, 1.5)], truncated=True), iter([3, 1, 0, 2, 2, 2])
 expect("a truncated one, choosing 3 and then 1", record_episode(env, lambda state: next(plan)))
 expect("actions that reached the environment", env.actions)
@@ -133,8 +150,17 @@ swap("env.step(action)", "env.step(choose(state))")
 """The state never changes. After a step, the agent is somewhere new."""
 swap("state, done = next_state, ", "done = ")
 
+# %% mistake="record_episode"
+"""You give `reset` a seed. That restarts the environment's random numbers, so every game would be dealt the same
+cards, and an average of many games would say no more than one."""
+swap("env.reset()", "env.reset(seed=0)")
+
 # %% alternative="record_episode"
 swap("(state, action, reward))", "[int(state), int(action), float(reward)])")
+
+# %% alternative="record_episode"
+swap("    while not done:\n        action = choose(state)", "    action = choose(state)\n    while not done:")
+swap("    return episode", "        action = choose(state)\n    return episode")
 
 # %% [markdown]
 # ## Prediction: what is a state worth?
@@ -174,9 +200,10 @@ assert 0.9 < outcomes.std() < 1
 
 # %% [markdown]
 # Each label on the horizontal axis is ten times the one before. After a few games the players disagree wildly. After
-# thousands they all lie near −0.277, the value that Sutton and Barto's textbook gives for this hand. The typical error of an
-# average of $n$ returns is their standard deviation, here about 1, divided by $\sqrt{n}$. So 100 games leave an error of
-# about 0.1, and one more correct digit costs a hundred times as many games.
+# thousands they all lie near −0.277, the value that Sutton and Barto's textbook gives for this hand. A single return typically
+# lies about 1 from that mean. This distance is the primer's *standard deviation*, and the typical error of an average of $n$
+# returns is that divided by $\sqrt{n}$. So 100 games leave an error of about 0.1, and one more correct digit costs a hundred
+# times as many games.
 #
 # ### One episode, many lessons
 #
@@ -248,6 +275,14 @@ swap("(10 + 7 - 1) / 3", "(10 + 7 - 1) / 2")
 """You count rewards that came before the visit. A return looks only forwards."""
 swap("[(10 - 1) / 2, (10 + 7 - 1) / 3]", "[(10 + 4) / 2, (10 + 10 + 4) / 3]")
 
+# %% mistake="visits_by_hand"
+"""Your two numbers have changed places. The first-visit estimate, which takes one return from each episode, comes first."""
+swap("[(10 - 1) / 2, (10 + 7 - 1) / 3]", "[(10 + 7 - 1) / 3, (10 - 1) / 2]")
+
+# %% mistake="visits_by_hand"
+"""You use only the first episode. The second comes to A as well, and both estimates take in that return."""
+swap("[(10 - 1) / 2, (10 + 7 - 1) / 3]", "[10, (10 + 7) / 2]")
+
 # %% [markdown] exercise="every_visit_prediction" title="every-visit prediction" points=3 minutes=10
 # Given a list of episodes, return an array `v` of shape `(n_states,)`, in which `v[s]` is the mean of the returns after
 # every visit to `s`. A state that was never visited gets 0.
@@ -278,7 +313,7 @@ def every_visit_prediction(episodes: list[Episode], n_states: int, gamma: float)
 # %% check="every_visit_prediction"
 a_b_a, b_only = [(0, 0, 1.0), (1, 0, 2.0), (0, 1, 4.0)], [(1, 1, -9.0)]
 expect("the table above", every_visit_prediction([a_b_a], n_states=2, gamma=1.0))
-expect("gamma = 0.5", every_visit_prediction([a_b_a], n_states=2, gamma=0.5))
+expect("gamma = 0.9", every_visit_prediction([a_b_a], n_states=2, gamma=0.9))
 expect("two episodes", every_visit_prediction([a_b_a, b_only], n_states=2, gamma=1.0))
 expect("unvisited states", every_visit_prediction([b_only], n_states=3, gamma=1.0))
 ### BEGIN HIDDEN TESTS
@@ -306,6 +341,15 @@ swap("totals[state] += g", "totals[state] += returns_from(episode, gamma)[0]")
 """Your returns are not discounted. Use the `gamma` that is passed in."""
 swap("returns_from(episode, gamma)", "returns_from(episode, 1.0)")
 
+# %% mistake="every_visit_prediction"
+"""Your values have lost their fractions. An array made from whole numbers cuts off the fraction of whatever is put
+into it. `np.zeros` makes an array of floats."""
+swap("totals / np.maximum(counts, 1)", "(totals / np.maximum(counts, 1)).astype(int)")
+
+# %% mistake="every_visit_prediction"
+"""Your totals are kept in an array of whole numbers, which cuts off the fraction each time that a return is added."""
+swap("totals, counts = np.zeros(n_states),", "totals, counts = np.zeros(n_states, dtype=int),")
+
 # %% alternative="every_visit_prediction"
 
 
@@ -324,13 +368,11 @@ def every_visit_prediction(episodes, n_states, gamma):
 # most to a player who sticks only on 20 or 21.
 
 # %% experiment="surfaces"
-casino = Blackjack()
 casino.reset(seed=SEED)
-N_STATES = casino.observation_space.n
-games = [record_episode(casino, stick_on_20) for _ in progress(range(200_000), "games")]
-v_early, v_late = every_visit_prediction(games[:5000], N_STATES, 1.0), every_visit_prediction(games, N_STATES, 1.0)
+dealt = [record_episode(casino, stick_on_20) for _ in progress(range(200_000), "games")]
+v_early, v_late = every_visit_prediction(dealt[:5000], N_STATES, 1.0), every_visit_prediction(dealt, N_STATES, 1.0)
 value_surfaces({"5,000 games": v_early, "200,000 games": v_late})
-games = games[:5000]  # we need no more than these again
+dealt = dealt[:5000]  # we need no more than these again
 
 # %% claim
 from functools import cache
@@ -370,13 +412,13 @@ early_error, late_error = (np.abs(v[:200] - v_exact).reshape(2, 100).mean(axis=1
 assert late_error.max() < 0.05 and np.all(late_error < early_error / 3) and early_error[1] > 1.5 * early_error[0]
 tables = v_late[:200].reshape(2, 10, 10)
 assert tables[:, 8:].min() > 0 and tables[:, :8].mean(axis=2).max() < 0
-assert np.all(tables.mean(axis=1).argmin(axis=1) == 0)
+assert np.all(tables[:, 8:].mean(axis=1).argmin(axis=1) == 0)
 assert tables[1, :8].mean() > tables[0, :8].mean() + 0.15
 
 # %% [markdown]
 # The height of each surface is the value of a hand. The cliff top at the back is 20 and 21, where this policy sticks and usually
-# wins. Everywhere else it hits, and usually loses. The left edge dips, because a dealer with an ace is dangerous. And the
-# plain is higher with a usable ace, which can drop from 11 to 1 and save you from going bust.
+# wins. Everywhere else it hits, and usually loses. The left end of the cliff top dips, because a dealer with an ace is
+# dangerous. And the plain is higher with a usable ace, which can drop from 11 to 1 and save you from going bust.
 #
 # The top right surface is much the roughest. Usable aces are rare, so those averages rest on few games. **Monte Carlo knows
 # most about the states that it sees most.**
@@ -388,6 +430,11 @@ assert tables[1, :8].mean() > tables[0, :8].mean() + 0.15
 #
 # Then she tries a simpler game, with one state. Every step pays 1, and then the game ends with probability 1/4. It lasts four
 # steps on average, so the state is worth 4.
+
+
+# %% given="one_state_games"
+def one_state_games(n: int, rng: np.random.Generator) -> list[Episode]:
+    return [[(0, 0, 1.0)] * steps for steps in rng.geometric(1 / 4, size=n)]  # draws how long each game lasts
 
 
 # %% experiment="friends_code"
@@ -404,16 +451,12 @@ def friends_prediction(episodes, n_states, gamma):
     return totals / np.maximum(counts, 1)
 
 
-def one_state_games(n: int, rng: np.random.Generator) -> list[Episode]:
-    return [[(0, 0, 1.0)] * steps for steps in rng.geometric(1 / 4, size=n)]  # draws how long each game lasts
-
-
 hers = friends_prediction(one_state_games(1000, np.random.default_rng(SEED)), 1, 1.0)
-print("The same as yours on Blackjack:", np.allclose(friends_prediction(games, N_STATES, 1.0), v_early))
+print("The same as yours on Blackjack:", np.allclose(friends_prediction(dealt, N_STATES, 1.0), v_early))
 print("Her value for the one-state game:", hers[0])
 
 # %% claim
-assert np.allclose(friends_prediction(games, N_STATES, 1.0), v_early) and hers[0] == 1
+assert np.allclose(friends_prediction(dealt, N_STATES, 1.0), v_early) and hers[0] == 1
 
 # %% [markdown] exercise="first_visit_prediction" title="find the bug" points=3 minutes=10
 # Find out why she gets 1, and write first-visit prediction that works. The arguments and the result are as in the last
@@ -445,7 +488,7 @@ def first_visit_prediction(episodes: list[Episode], n_states: int, gamma: float)
 # %% check="first_visit_prediction"
 a_b_a, b_only = [(0, 0, 1.0), (1, 0, 2.0), (0, 1, 4.0)], [(1, 1, -9.0)]
 expect("the table above", first_visit_prediction([a_b_a], n_states=2, gamma=1.0))
-expect("gamma = 0.5", first_visit_prediction([a_b_a], n_states=2, gamma=0.5))
+expect("gamma = 0.9", first_visit_prediction([a_b_a], n_states=2, gamma=0.9))
 expect("two episodes", first_visit_prediction([a_b_a, b_only], n_states=2, gamma=1.0))
 expect("unvisited states", first_visit_prediction([b_only], n_states=3, gamma=1.0))
 ### BEGIN HIDDEN TESTS
@@ -475,6 +518,10 @@ swap(
     "(state, _, _), g in zip(episode, returns_from(episode, gamma)):",
     "state, _, reward in episode:\n            g = reward + gamma * g",
 )
+
+# %% mistake="first_visit_prediction"
+"""Your returns are not discounted. Use the `gamma` that is passed in."""
+swap("returns_from(episode, gamma)", "returns_from(episode, 1.0)")
 
 # %% alternative="first_visit_prediction"
 
@@ -513,7 +560,9 @@ assert (
 # %% [markdown]
 # The first-visit estimate is right on average from the very first episode. Such an estimate is called **unbiased**. The
 # every-visit estimate starts too low: a game of four steps gives it the returns 4, 3, 2 and 1, whose mean is 2.5. It is
-# **biased**, but the bias fades as episodes pile up, and both methods end at the truth. We will mostly use first visits.
+# **biased**. Why does the bias fade? A long game has larger returns, and also more of them, so it counts for more once games
+# are pooled. Games of one step and of seven give the means 1 and 4, but their eight returns together average 3.6, not 2.5.
+# Both methods end at the truth. We will mostly use first visits.
 #
 # ## Control: how should you play?
 #
@@ -592,6 +641,10 @@ swap("/ counts[state, action]", "/ (counts[state, action] - 1)")
 """You move the estimate towards the reward of one step. The target is the return from that step on."""
 swap("(state, action, _), g in", "(state, action, g), _ in")
 
+# %% mistake="update_action_values"
+"""Your returns are not discounted. Use the `gamma` that is passed in."""
+swap("returns_from(episode, gamma)", "returns_from(episode, 1.0)")
+
 # %% alternative="update_action_values"
 
 
@@ -616,7 +669,8 @@ def update_action_values(q, counts, episode, gamma):
 # %% [markdown] exercise="exploring_episode" title="an exploring start" points=3 minutes=8
 # Record an episode as before, with two changes. It begins in one of the states in the list `starts`, each equally likely:
 # `env.reset(options={"state": s})` puts the environment in state `s`. And its first action is any of the
-# `env.action_space.n` actions, each equally likely. All later actions come from `choose(state)`.
+# `env.action_space.n` actions, each equally likely. All later actions come from `choose(state)`. As before, give `reset`
+# no seed.
 #
 # Hint: how do I pick the start?
 # `rng.integers(len(starts))` gives a position in the list.
@@ -642,9 +696,12 @@ def exploring_episode(env: gym.Env, starts: list[int], choose: Callable, rng: np
 
 # %% check="exploring_episode"
 class StartsAnywhere(ScriptedEnv):
+    seeded = 0
+
     def reset(self, *, seed=None, options=None):
-        start, info = super().reset()
-        return (options or {}).get("state", start), info
+        self.began = (options or {}).get("state", super().reset()[0])
+        self.seeded += seed is not None
+        return self.began, {}
 
 
 def first_step(rng, starts, n_actions):
@@ -653,7 +710,10 @@ def first_step(rng, starts, n_actions):
 
 rng = np.random.default_rng(0)
 env = StartsAnywhere(0, [(2, 0.5), (1, -2.0), (3, 10.0)])
-episode = exploring_episode(env, [0], lambda state: state + 1, rng)
+episode = exploring_episode(env, [4], lambda state: (state + 1) % 4, rng)
+expect("the first state that you note, from [4]", episode[0][0])
+expect("the state that the environment began in", env.began)
+expect("resets with a seed", env.seeded)
 expect("the steps after the first", episode[1:])
 expect("the first reward", episode[0][2])
 expect("actions noted minus actions taken", [step[1] - taken for step, taken in zip(episode, env.actions)])
@@ -670,6 +730,7 @@ for truncated in (False, True):
     choices = rng.integers(4, size=20)
     episode = exploring_episode(env, starts, lambda state: choices[state], np.random.default_rng(0))
     expect(f"later steps, truncated={truncated}", episode[1:])
+    expect(f"start noted minus real start, truncated={truncated}", episode[0][0] - env.began)
 ### END HIDDEN TESTS
 
 # %% mistake="exploring_episode"
@@ -689,6 +750,19 @@ swap('options={"state": starts[rng.integers(len(starts))]}', "")
 """Your first action is always one of two. Ask the environment how many actions it has."""
 swap("env.action_space.n", "2")
 
+# %% mistake="exploring_episode"
+"""You note the state that you picked, but the environment begins in its usual start. Pass your state to `reset` in
+`options`, and do not reset again."""
+swap(
+    'state, _ = env.reset(options={"state": starts[rng.integers(len(starts))]})',
+    "state, _ = starts[rng.integers(len(starts))], env.reset()",
+)
+
+# %% mistake="exploring_episode"
+"""You give `reset` a seed. That restarts the environment's random numbers, so every game would be dealt the same
+cards, and an average of many games would say no more than one."""
+swap("env.reset(", "env.reset(seed=0, ")
+
 # %% alternative="exploring_episode"
 
 
@@ -701,6 +775,19 @@ def exploring_episode(env, starts, choose, rng):
         if terminated or truncated:
             return episode
         state, action = next_state, choose(next_state)
+
+
+# %% alternative="exploring_episode"
+
+
+def exploring_episode(env, starts, choose, rng):
+    state, _ = env.reset(options={"state": rng.choice(starts)})
+    action, episode, done = rng.integers(env.action_space.n), [], False
+    while not done:
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        episode.append((state, action, reward))
+        state, action, done = next_state, choose(next_state), terminated or truncated
+    return episode
 
 
 # %% [markdown]
@@ -739,25 +826,33 @@ def exploring_starts(
 
 
 # %% check="exploring_starts"
-def first_action(rng):
-    q, counts = np.array([[1.0, 0.0]]), np.zeros((1, 2), dtype=int)
-    exploring_starts(ScriptedEnv(0, [(0, 1.0)], n_actions=2), [0], q, counts, 1, 1.0, rng)
-    return counts.argmax()
+class StartsAnywhere(ScriptedEnv):
+    def reset(self, *, seed=None, options=None):
+        return (options or {}).get("state", super().reset()[0]), {}
 
 
-# In state 1, action 1 looks best until it has been tried.
+def first_pair(rng, starts):
+    q, counts = np.array([[1.0, 0.0]] * 4), np.zeros((4, 2), dtype=int)
+    exploring_starts(StartsAnywhere(0, [(0, 1.0)], n_actions=2), starts, q, counts, 1, 1.0, rng)
+    return divmod(counts.argmax(), 2)
+
+
+# In state 1, action 1 looks best until it has been tried. State 3 is the end.
 env = ScriptedEnv(start=0, steps=[(1, 0.0), (2, -1.0), (3, 2.0)], n_actions=2)
-q, counts = np.array([[0.0, 0.0], [3.0, 5.0], [1.0, -1.0]]), np.array([[0, 0], [4, 0], [1, 1]])
+q, counts = np.array([[0.0, 0.0], [3.0, 5.0], [1.0, -1.0], [0.0, 0.0]]), np.array([[0, 0], [4, 0], [1, 1], [0, 0]])
 exploring_starts(env, [0], q, counts, episodes=3, gamma=0.5, rng=np.random.default_rng(0))
-expect("q of states 1 and 2", q[1:])
-expect("their counts", counts[1:])
-expect.shares("the first action", first_action, outcomes=2, draws=100)
+expect("q of states 1 and 2", q[1:3])
+expect("their counts", counts[1:3])
+expect.shares("first state, from [1, 3]", lambda rng: first_pair(rng, [1, 3])[0], outcomes=4, draws=100)
+expect.shares("first action", lambda rng: first_pair(rng, [0])[1], outcomes=2, draws=100)
 ### BEGIN HIDDEN TESTS
 env = ScriptedEnv(0, [(state, rng.normal()) for state in range(1, 6)], n_actions=3)
-q, counts = rng.normal(size=(5, 3)) + 2, rng.integers(1, 4, size=(5, 3))
+q, counts = rng.normal(size=(6, 3)) + 2, rng.integers(1, 4, size=(6, 3))
 exploring_starts(env, [0], q, counts, int(rng.integers(5, 9)), rng.uniform(0.5, 1), np.random.default_rng(0))
 expect("q and counts after the start", (q[1:], counts[1:]))
-expect.shares("the first action", first_action, outcomes=2, draws=100)
+starts = rng.permutation(4)[:2].tolist()
+expect.shares("first state", lambda rng: first_pair(rng, starts)[0], outcomes=4, draws=100)
+expect.shares("first action", lambda rng: first_pair(rng, starts)[1], outcomes=2, draws=100)
 ### END HIDDEN TESTS
 
 # %% mistake="exploring_starts"
@@ -776,35 +871,61 @@ swap(
     "record_episode(env, lambda state: greedy_action(q[state], rng))",
 )
 
+# %% mistake="exploring_starts"
+"""The returns that you learn from are not discounted. Pass `gamma` on to the update."""
+swap("episode, gamma)", "episode, 1.0)")
+
+# %% mistake="exploring_starts"
+"""Every episode begins in the same state. Hand the whole of `starts` to `exploring_episode`."""
+swap("(env, starts, lambda", "(env, starts[:1], lambda")
+
 # %% alternative="exploring_starts"
 swap("greedy_action(q[state], rng)", "int(np.argmax(q[state]))")
 
 # %% [markdown]
 # Blackjack has been solved exactly, so we can mark the agent's work. `best_actions` below is the optimal strategy, as printed
-# by Sutton and Barto. The agent never sees it. It starts knowing nothing, and plays 400,000 games.
+# by Sutton and Barto. The agent never sees it. We can also judge a policy by its `winnings`, its mean return over many games.
 
 
-# %% experiment="learn_blackjack"
+# %% given="marking"
 def book_action(total: int, dealer: int, usable_ace: bool) -> int:
     if usable_ace:
         return STICK if total >= 19 or (total == 18 and 2 <= dealer <= 8) else HIT
     return STICK if total >= 17 or (total >= 13 and 2 <= dealer <= 6) or (total == 12 and 4 <= dealer <= 6) else HIT
 
 
-def show_strategy(q: np.ndarray, name: str) -> None:
-    right = np.sum(q[:200].argmax(axis=1) == best_actions)
-    strategy_chart(q.argmax(axis=1), best_actions, title=f"{name}: {right} of 200 hands right")
-
-
 best_actions = np.array([book_action(*hand) for hand in HANDS])
+
+
+def hands_right(q: np.ndarray) -> int:
+    return int(np.sum(q[:200].argmax(axis=1) == best_actions))
+
+
+def show_strategy(q: np.ndarray, name: str) -> None:
+    strategy_chart(q.argmax(axis=1), best_actions, title=f"{name}: {hands_right(q)} of 200 hands right")
+
+
+def winnings(choose: Callable[[int], int], games: int = 40_000) -> float:
+    casino.reset(seed=SEED + 2)
+    return np.mean([record_episode(casino, choose)[-1][2] for _ in range(games)])  # only the last step pays
+
+
+# %% [markdown]
+# The agent starts knowing nothing, and plays 400,000 games. After each thousand we count the hands that it plays correctly.
+
+# %% experiment="learn_blackjack"
 rng, all_hands = np.random.default_rng(SEED), list(range(200))
 casino.reset(seed=SEED + 1)
-q_starts, counts_starts, snapshots = np.zeros((N_STATES, 2)), np.zeros((N_STATES, 2), dtype=int), {}
-for played in progress([300, 1000, 3000, 10_000, 30_000, 100_000, 200_000, 300_000, 400_000], "stages"):
-    exploring_starts(casino, all_hands, q_starts, counts_starts, played - max(snapshots, default=0), 1.0, rng)
-    snapshots[played] = q_starts.copy()
+q_starts, counts_starts = np.zeros((N_STATES, 2)), np.zeros((N_STATES, 2), dtype=int)
+marks, snapshots = [], {}
+for played in training(range(1000, 400_001, 1000), marks, "thousands of games", "hands right, of 200", xscale="log"):
+    exploring_starts(casino, all_hands, q_starts, counts_starts, 1000, 1.0, rng)
+    marks.append(hands_right(q_starts))
+    if played in (1000, 3000, 10_000, 30_000, 100_000, 200_000):
+        snapshots[played] = q_starts.copy()
+snapshots[played] = q_starts.copy()
 widgets.explore(
-    lambda games: show_strategy(snapshots[games], f"{games:,} games"), {"games": 400_000}, games=list(snapshots)
+    lambda games: show_strategy(snapshots[games], f"{games:,} games"), {"games": played}, games=list(snapshots)
 )
 
 # %% claim
@@ -818,31 +939,26 @@ def wrong_hands(q):
 
 gaps = np.abs(q_exact[:, 0] - q_exact[:, 1])
 assert wrong_hands(q_starts).sum() <= 10 and gaps[wrong_hands(q_starts)].mean() < 0.05
-assert wrong_hands(snapshots[300]).sum() > 50 and wrong_hands(snapshots[10_000]).sum() < 45
+assert wrong_hands(snapshots[1000]).sum() > 40 and wrong_hands(snapshots[10_000]).sum() < 45
 assert not wrong_hands(snapshots[10_000]).reshape(2, 10, 10)[0, 7:].any()
 assert np.abs(q_starts[state_of(16, 10, False)] + 0.57).max() < 0.08
+assert np.array_equal(q_exact[state_of(16, 10, False)].round(2), [-0.58, -0.57])
 
 # %% [markdown]
 # S is stick, H is hit, and a black frame marks a hand on which the agent differs from the optimal strategy. Drag the slider
-# back to the beginning, and watch order grow out of noise. Clear cases, such as sticking on 19 without an ace, are settled
-# within ten thousand games. The frames that survive are close calls, where the two actions are worth nearly the same. Those
+# back to the beginning, and watch order grow out of noise. Clear cases, such as sticking on 19 without a usable ace, are
+# settled within ten thousand games. The frames that survive are close calls, where the two actions are worth nearly the same. Those
 # take longest to learn, and matter least.
 #
 # Look at what it has found. Against a dealer's 2 to 6 it mostly sticks from 13 up, and leaves her to go bust. Against a high
 # card it hits up to about 16. With a usable ace it is bolder. Nobody told it any of this. What is the strategy worth?
 
-
 # %% experiment="winnings"
-def winnings(choose: Callable[[int], int], games: int = 40_000) -> float:
-    casino.reset(seed=SEED + 2)
-    return np.mean([record_episode(casino, choose)[-1][2] for _ in range(games)])  # only the last step pays
-
-
 learned_actions = q_starts.argmax(axis=1)
 earned = {"stick on 20": winnings(stick_on_20), "learned": winnings(lambda state: learned_actions[state])}
 earned["optimal"] = winnings(lambda state: best_actions[state])
-for name, mean in earned.items():
-    print(f"{name:12} {mean:+.2f} a game")
+for strategy, mean in earned.items():
+    print(f"{strategy:12} {mean:+.2f} a game")
 print("16 against a 10: sticking is worth {:+.2f}, and hitting {:+.2f}".format(*q_starts[state_of(16, 10, False)]))
 value_surfaces({"learned strategy": q_starts.max(axis=1)})
 
@@ -855,9 +971,11 @@ assert np.abs(best_tables.ravel() - q_exact.max(axis=1)).mean() < 0.04
 
 # %% [markdown]
 # The cliff has become a slope, now that 18 and 19 are no longer thrown away. The reckless policy loses about 0.35 a game, and
-# yours about 0.05, which these games can hardly tell from the optimum. Even perfect play loses: that is how casinos stay
-# open. As for 16 against a 10, it is a close call between two bad options. Either way you lose more than half your stake on
-# average.
+# yours about 0.05, which these games can hardly tell from the optimum. Even perfect play loses. (A real casino's edge is
+# much smaller, since it lets you double a bet or split a pair, and pays extra for 21 in two cards.)
+#
+# And 16 against a 10? **You should hit, but only just.** The exact values are −0.57 for hitting and −0.58 for sticking. That
+# gap is smaller than the error of your estimates, which may put the two either way round.
 #
 # ### Exploring from the inside
 #
@@ -905,7 +1023,7 @@ def action_at(step, epsilon, rng):
 
 
 env = ScriptedEnv(start=0, steps=[(1, -1.0), (2, 4.0)], n_actions=2)
-q, counts = np.array([[3.0, 5.0], [1.0, -1.0]]), np.array([[4, 0], [1, 1]])
+q, counts = np.array([[3.0, 5.0], [1.0, -1.0], [0.0, 0.0]]), np.array([[4, 0], [1, 1], [0, 0]])
 totals = on_policy_control(env, q, counts, episodes=3, epsilon=0.0, gamma=0.5, rng=np.random.default_rng(0))
 expect("total rewards", totals)
 expect("actions with epsilon = 0", env.actions)
@@ -939,6 +1057,10 @@ swap("sum(reward for _, _, reward in episode)", "episode[-1][2]")
 swap("totals = []", "totals, before = [], q.copy()")
 swap("epsilon_greedy(q[state]", "epsilon_greedy(before[state]")
 
+# %% mistake="on_policy_control"
+"""The returns that you learn from are not discounted. Pass `gamma` on to the update."""
+swap("episode, gamma)", "episode, 1.0)")
+
 # %% alternative="on_policy_control"
 swap(
     "epsilon_greedy(q[state], epsilon, rng)",
@@ -967,7 +1089,7 @@ assert counts_soft[:200].min() < 30 and counts_soft.max() > 3000
 # partly because it has played less, and partly because its experience is so uneven: some pairs have thousands of returns, and
 # others a handful. Exploring also has a price. One move in ten goes against the agent's own judgement, even on 21, and it
 # loses about twice as much as it would without them. Lowering $\varepsilon$ over time, as in chapter 1, is one remedy.
-# Here is a more radical one.
+# The next section has a more radical one.
 #
 # ## Learning from somebody else's games *(optional)*
 #
@@ -1144,6 +1266,9 @@ def importance_estimates(returns, ratios):
 # Back to 13 with a usable ace against a 2. This time the player tosses a coin at every move, and from those games we estimate
 # what the hand is worth to a player who sticks on 20. We know that the answer is −0.277. There are 100 runs of 3,000 games.
 
+# %% given="coin_policy"
+coin_policy = np.full((N_STATES, 2), 0.5)
+
 
 # %% experiment="off_policy_prediction"
 def estimates_for(stick_on: int, batch: list[Episode]) -> tuple[np.ndarray, np.ndarray]:
@@ -1153,7 +1278,7 @@ def estimates_for(stick_on: int, batch: list[Episode]) -> tuple[np.ndarray, np.n
     return importance_estimates(returns, ratios)
 
 
-rng, coin_policy, for_20, for_18 = np.random.default_rng(SEED), np.full((N_STATES, 2), 0.5), [], []
+rng, for_20, for_18 = np.random.default_rng(SEED), [], []
 game.reset(seed=SEED + 4)
 for _ in progress(range(100), "runs"):
     coin_games = [record_episode(game, lambda state: random_action(2, rng)) for _ in range(3000)]
@@ -1172,7 +1297,7 @@ for total, runs in {20: for_20, 18: for_18}.items():
 # %% claim
 assert np.all(np.abs(np.mean(for_20, axis=0)[:, -1] + 0.277) < 0.015)
 assert np.all(np.abs(np.mean(for_18, axis=0)[:, -1] - exact_q(13, True, 2, 18)[HIT]) < 0.015)
-assert np.mean(for_18, axis=0)[:, -1].min() > -0.05
+assert np.mean(for_18, axis=0)[:, -1].min() > -0.05 and np.mean(estimates["weighted"][:, 0] == 0) > 0.6
 assert errors["ordinary"][:5].mean() > 2 * errors["weighted"][:5].mean() and estimates["weighted"][:, 0].mean() > -0.17
 assert (
     errors["weighted"][-1] < 0.005 and 0.75 < errors["ordinary"][100:].mean() / errors["weighted"][100:].mean() < 1.33
@@ -1184,13 +1309,15 @@ assert (
 #
 # The right-hand panel shows how far a *single* run is off: its error, squared and then averaged over the runs. The two methods
 # fail in different ways at first. The ordinary estimate is unbiased, but its **variance** is large: it jumps about from run to
-# run. The weighted one is biased, and starts near 0, but it is steadier. After a hundred games there is nothing to choose
-# between them. With longer episodes, where a ratio is a product of many factors, the ordinary estimate stays wild for far
+# run. The weighted one is steadier, but biased. It starts near 0 because most games have the ratio 0, and we
+# set the estimate to 0 until a game with a larger ratio comes along. After a hundred games there is nothing to choose between the
+# two. With longer episodes, where a ratio is a product of many factors, the ordinary estimate stays wild for far
 # longer, so the weighted form is the usual choice.
 
 # %% [markdown] written="one_game_only" title="after one game" points=2
-# The coin-tosser plays a single game. He hits three times on low totals, sticks on 20, and wins. What do the two methods estimate? Use the two
-# numbers to explain why one method has a large variance, and why the other is biased.
+# The coin-tosser plays a single game. He hits three times below 20, then sticks on 20, and wins. What do the two methods
+# estimate for his first hand, if the target is the policy that sticks on 20? Use the two numbers to explain why one method has
+# a large variance, and why the other is biased.
 #
 # ### BEGIN SOLUTION
 # All four moves are those of the target, so the ratio is $2^4 = 16$. The ordinary estimate is 16, although no game pays more
@@ -1221,7 +1348,13 @@ assert (
 # 2. $C(S, A) \leftarrow C(S, A) + W$
 # 3. $Q(S, A) \leftarrow Q(S, A) + \dfrac{W}{C(S, A)}\,\big(G - Q(S, A)\big)$
 # 4. If $A$ is not the greedy action in $S$, stop. The target would never take it, so all earlier steps have the weight 0.
-# 5. $W \leftarrow W / b(A \mid S)$, since the target takes its greedy action with probability 1.
+# 5. $W \leftarrow W / b(A \mid S)$, which multiplies $W$ by this step's factor $\pi / b$. The target takes its greedy action
+#    with probability 1.
+#
+# Try it on the game pictured at the start, where $G = 1$ at every step. We begin with the stick on 20, and $W = 1$. If sticking
+# is greedy there, $W$ becomes $1 / 0.5 = 2$. Next comes the hit on 12. Say that it has $C = 6$ and $Q = -0.2$. Then $C$ becomes
+# 8, and $Q$ moves $2/8$ of the way to 1, which makes 0.1. If hitting is greedy there, the first step gets $W = 4$. So the
+# three steps, whose ratios were 8, 4 and 2, have the weights 4, 2 and 1.
 
 # %% [markdown] exercise="off_policy_update" title="off-policy control" points=4 minutes=12
 # Carry out those five steps. `weights` holds $C$. Change `q` and `weights` in place, and return nothing. Every visit counts, so
@@ -1251,7 +1384,7 @@ def off_policy_update(
 # %% check="off_policy_update"
 def after(last_reward, last_row):
     q, weights = np.array([[0.0, 1.0], [2.0, 0.0], last_row]), np.ones((3, 2))
-    behaviour = np.array([[0.5, 0.5], [0.25, 0.75], [0.5, 0.5]])
+    behaviour = np.array([[0.5, 0.5], [0.25, 0.75], [0.6, 0.4]])
     off_policy_update(q, weights, [(0, 1, 1.0), (1, 0, 2.0), (2, 1, last_reward)], behaviour, gamma=0.5)
     return q, weights
 
@@ -1261,6 +1394,9 @@ expect("q when every action is greedy", q)
 expect("weights after that", weights)
 expect("q when the last action is not", after(last_reward=6.0, last_row=[9.0, 2.0])[0])
 expect("q when the update makes it greedy", after(last_reward=6.0, last_row=[3.0, 2.0])[0])
+q, weights = np.zeros((1, 2)), np.zeros((1, 2))
+off_policy_update(q, weights, [(0, 1, 3.0), (0, 1, 2.0)], np.array([[0.75, 0.25]]), gamma=1.0)
+expect("q and weights when a pair occurs twice", (q[0], weights[0]))
 ### BEGIN HIDDEN TESTS
 q, weights, behaviour = rng.normal(size=(4, 2)), rng.uniform(0, 2, size=(4, 2)), rng.dirichlet([5, 5], size=4)
 for _ in range(15):
@@ -1301,6 +1437,19 @@ swap("action != q[state].argmax()", "action != best")
 """Your step size is 1 / C. A return with the weight W has the share W / C of the average."""
 swap("+= w / weights", "+= 1 / weights")
 
+# %% mistake="off_policy_update"
+"""Your weight holds only the latest factor. It is a product over all the later steps, so build on the weight so far."""
+swap("w /= ", "w = 1 / ")
+
+# %% mistake="off_policy_update"
+"""You double the weight at every step, which is right only for a fair coin. Look the action up in `behaviour`."""
+swap("w /= behaviour[state, action]", "w *= 2")
+
+# %% mistake="off_policy_update"
+"""After an action that is not greedy you go on to the step before it. All earlier steps have the weight 0, so leave
+the loop altogether."""
+swap("break", "continue")
+
 # %% alternative="off_policy_update"
 
 
@@ -1318,11 +1467,14 @@ def off_policy_update(q, weights, episode, behaviour, gamma):
 rng = np.random.default_rng(SEED)
 casino.reset(seed=SEED + 5)
 q_off, weights_off, coin_results = np.zeros((N_STATES, 2)), np.zeros((N_STATES, 2)), []
-for _ in progress(range(300_000), "games"):
-    coin_game = record_episode(casino, lambda state: random_action(2, rng))
-    off_policy_update(q_off, weights_off, coin_game, coin_policy, 1.0)
-    coin_results.append(coin_game[-1][2])
-show_strategy(q_off, "Watching a coin, 300,000 games")
+off_marks = []
+for _ in training(range(300), off_marks, "thousands of games", "hands right, of 200", xscale="log"):
+    for _ in range(1000):
+        coin_game = record_episode(casino, lambda state: random_action(2, rng))
+        off_policy_update(q_off, weights_off, coin_game, coin_policy, 1.0)
+        coin_results.append(coin_game[-1][2])
+    off_marks.append(hands_right(q_off))
+show_strategy(q_off, f"Watching a coin, {len(coin_results):,} games")
 off_actions = q_off.argmax(axis=1)
 off_winnings = winnings(lambda state: off_actions[state])
 print(f"The coin earned {np.mean(coin_results):+.2f} a game. The policy learned from it earns {off_winnings:+.2f}.")
@@ -1336,9 +1488,10 @@ assert np.mean(coin_results) < -0.3 and abs(off_winnings - earned["optimal"]) < 
 #
 # ## Project: the windy gridworld
 #
-# So let us try long episodes. The agent must walk from the start to the end of this grid, with the usual actions (0 up, 1 right,
-# 2 down, 3 left). Each step costs 1, and $\gamma = 1$. The catch is a wind from below. Each move is shifted *up* by the number
-# under the column that the agent is leaving. Try it yourself. The best path takes 15 steps.
+# Games of Blackjack last a few steps. What if episodes are long? The agent must walk from the start to the end of this grid,
+# with the usual actions (0 up, 1 right, 2 down, 3 left). Each step costs 1, and $\gamma = 1$. The catch is a wind from below.
+# Each move is shifted *up* by the number under the column that the agent is leaving. Go right from a column with wind 2, and
+# you land one square to the right and two up. Try it yourself. The best path takes 15 steps.
 
 # %% experiment="play_windy"
 widgets.play(gym.make("rlbook/WindyGrid-v0", render_mode="rgb_array"))
@@ -1349,23 +1502,27 @@ widgets.play(gym.make("rlbook/WindyGrid-v0", render_mode="rgb_array"))
 # five ε-greedy agents play 1,000 episodes each.
 
 
-# %% experiment="windy_on_policy"
+# %% given="windy"
+windy = gym.make("rlbook/WindyGrid-v0", max_episode_steps=100)
+
+
 def show_windy(ax, title: str, values: np.ndarray, label: str = "value", **options) -> None:
     plots.grid(WINDY_GRID, values, title=title, ax=ax, **options)
     ax.set(xlabel="wind", xticklabels=WIND)
     ax.images[0].colorbar.set_label(label)
 
 
+# %% experiment="windy_on_policy"
 rng, endless = np.random.default_rng(SEED), gym.make("rlbook/WindyGrid-v0")
 walks = [len(record_episode(endless, lambda state: random_action(4, rng))) for _ in range(30)]
 print(f"A random walk takes {np.mean(walks):,.0f} steps on average, from {min(walks):,} to {max(walks):,}.")
 
-windy, lengths, visits = gym.make("rlbook/WindyGrid-v0", max_episode_steps=100), [], np.zeros((5, 70, 4), dtype=int)
+lengths, visits = [], np.zeros((5, 70, 4), dtype=int)
 for run in progress(range(5), "agents"):
     lengths.append(-np.array(on_policy_control(windy, np.zeros((70, 4)), visits[run], 1000, 0.1, 1.0, rng)))
 print("Episodes in which each agent reached the goal in time:", [int(np.sum(run < 100)) for run in lengths])
 tries, (ax,) = visits[np.argmax(np.mean(lengths, axis=1))].sum(axis=1), plots.panels(1, size=(7.5, 4.6))
-show_windy(ax, "Where the least successful agent has been", tries, label="returns collected", digits=0)
+show_windy(ax, "Where one agent has been", tries, label="number of returns, all four actions", digits=0)
 
 # %% claim
 assert np.mean(walks) > 2000
@@ -1374,8 +1531,10 @@ been = tries.reshape(7, 10)
 assert been[:, :4].sum() + been[0, 4:].sum() > 0.85 * been.sum() and been[0, 4:].sum() > been[3:, 4:].sum()
 
 # %% [markdown]
-# A random walk takes thousands of steps, and with the time limit most agents hardly ever see the goal. They wander on the left,
-# and when they do head right, the wind sweeps them up to the top edge.
+# A random walk takes thousands of steps, and with the time limit most agents see the goal seldom or never. The picture follows
+# the agent with the longest episodes (the first of them, if they tie). It adds up the counts of each square's four actions, so
+# one episode can add as much as 4 to a square. The agent wanders on the left, and when it does head right, the wind sweeps it
+# up to the top edge.
 
 # %% [markdown] written="why_it_struggles" title="why is this so hard?" points=2
 # Monte Carlo mastered Blackjack, which has nearly three times as many states. Give two reasons why it struggles here. Think about *when*
@@ -1396,6 +1555,9 @@ assert been[:, :4].sum() + been[0, 4:].sum() > 0.85 * been.sum() and been[0, 4:]
 
 # %% [markdown]
 # ### A rescue
+#
+# The time limit was a cheat. An episode that is cut off has no true return, and our sum pretends that the rest of the walk
+# is free. That does little harm once nearly all episodes end in time, so we must get the agent that far.
 #
 # Two ideas that you already have will help. Exploring starts sometimes put the agent right beside the goal, where even a poor
 # policy arrives. Those squares are learned first, then the squares that lead to them, and so on outwards.
@@ -1430,7 +1592,7 @@ q = np.array([[-10.0, 0.0], [0.0, -5.0]])
 update_forgetfully(q, [(0, 0, -1.0), (1, 1, -2.0)], alpha=0.25, gamma=0.5)
 expect("two steps, gamma = 0.5", q)
 q = np.zeros((1, 2))
-update_forgetfully(q, [(0, 0, -1.0), (0, 1, -1.0), (0, 0, -1.0)], alpha=0.1, gamma=1.0)
+update_forgetfully(q, [(0, 0, -1.0), (0, 1, -2.0), (0, 0, -4.0)], alpha=0.1, gamma=1.0)
 expect("actions 0, 1, 0 in one state", q)
 ### BEGIN HIDDEN TESTS
 q = rng.normal(size=(4, 3))
@@ -1456,6 +1618,14 @@ swap("zip(episode, returns_from(episode, gamma))", "zip(episode[::-1], returns_f
 """You skip a step when its state has been seen. Another action in the same state is a new pair."""
 swap("(state, action) not in", "state not in")
 swap("add((state, action))", "add(state)")
+
+# %% mistake="update_forgetfully"
+"""Your returns are not discounted. Use the `gamma` that is passed in."""
+swap("returns_from(episode, gamma)", "returns_from(episode, 1.0)")
+
+# %% mistake="update_forgetfully"
+"""You move the estimate towards the reward of one step. The target is the return from that step on."""
+swap("(state, action, _), g in", "(state, action, g), _ in")
 
 # %% alternative="update_forgetfully"
 
@@ -1500,7 +1670,12 @@ for name, runs in path_lengths.items():
 # %% experiment="windy_result"
 left, right = plots.panels(2, size=(5.5, 4))
 checked_at, best = np.arange(1, 17) * 500, {"best possible": 15}
-plots.curves(path_lengths, "episodes", "steps of the greedy path", x=checked_at, levels=best, ylim=(0, 105), ax=left)
+medians = {name: np.median(runs, axis=0) for name, runs in path_lengths.items()}
+plots.curves(medians, "episodes", "steps of the greedy path", x=checked_at, levels=best, yscale="log", ax=left)
+for line, runs in zip(left.get_lines(), path_lengths.values()):
+    left.plot(checked_at, runs.T, color=line.get_color(), linewidth=0.6, alpha=0.5)
+left.set_yticks([15, 20, 30, 50, 100], ["15", "20", "30", "50", "never"])
+left.minorticks_off()
 q_windy = min(agents["constant step, α = 0.5"], key=lambda agent: agent[1][-1])[0]
 path = [*greedy_path(q_windy), 37]
 show_windy(right, f"The best forgetful agent: {len(path) - 1} steps", q_windy.max(axis=1), digits=None, path=path)
@@ -1512,9 +1687,10 @@ assert np.sum(averaging > 15) >= 4
 assert max(state % 10 for state in path) == 9 and min(state // 10 for state in path) == 0
 
 # %% [markdown]
-# The forgetful agents find the best path. It rides the wind to the top, goes past the goal, comes down the calm column on the
-# right, and lets the wind lift it home. Those that keep every return are stuck with longer paths, or with none. A step as large as
-# 0.5 is safe only because nothing in this grid is random.
+# Each thin line is one agent, and each thick line is the median, the middle one of five. The forgetful agents nearly always find
+# the best path. It rides the wind to the top, goes past the goal, comes down the calm column on the right, and lets the wind lift
+# it home. Those that keep every return usually end with a longer one. A step as large as 0.5 is safe only because nothing
+# in this grid is random.
 #
 # It worked, but we had to place the agent wherever we liked, and it took thousands of episodes. Make the experiment yours. How
 # small can $\alpha$ be? Does a longer time limit, or a larger $\varepsilon$, save the agents that have no exploring starts?
@@ -1551,7 +1727,7 @@ assert max(state % 10 for state in path) == 9 and min(state // 10 for state in p
 #
 # </details>
 #
-# <details><summary>Could you value the coin-tosser from games of the player who sticks on 20?</summary>
+# <details><summary>From the optional section: could you value the coin-tosser from games of the player who sticks on 20?</summary>
 #
 # No, since coverage fails. Those games never show what happens when you stick on 15.
 #
