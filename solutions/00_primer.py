@@ -8,7 +8,8 @@
 #
 # **You need** Python (lists, loops and functions) and school mathematics. Every other symbol is explained when it first
 # appears. **It takes** about three hours, and need not be done in one sitting. If a topic is familiar, go straight to
-# its exercise. Everything from *From scores to probabilities* onwards can wait until just before chapter 7.
+# its exercise. If you are in a hurry, stop at *From scores to probabilities* and come back before chapter 7. The die is
+# in the project at the very end, and will wait for you.
 #
 # This page is a **notebook**: a column of **cells**, some of text and some of code. To run a cell, click on it and
 # press **Shift+Enter**. Do that now with the two cells below. The first, which may be folded away, prepares the checks,
@@ -121,16 +122,23 @@ swap("sum(numbers) / len(numbers)", "np.mean(numbers)")
 # %% experiment="first_arrays"
 prices = np.array([2.0, 5.0, 3.0])
 print("doubled:       ", 2 * prices)
+print("squared:       ", prices**2)  # a power is written with **, and never with ^
 print("entry by entry:", prices * np.array([1, 0, 10]))
 print("above 2.5?     ", prices > 2.5)
 print("those that are:", prices[prices > 2.5])
 print("sum, mean, max:", prices.sum(), prices.mean(), prices.max())
 print("max is at:     ", prices.argmax())
-print("new arrays:    ", np.zeros(3), np.ones(3), np.arange(3))
+print("filled arrays: ", np.zeros(3), np.ones(3), np.full(3, 0.5))
+print("counting:      ", np.arange(3))
+print("5 from 0 to 1: ", np.linspace(0, 1, 5))
 
 # %% [markdown]
+# You can still loop over an array, as in `for price in prices`. If you collect your results in a list, `np.array` turns
+# that list back into an array.
+#
 # An array's **shape** lists its size in each direction, or **axis**. `prices.shape` is `(3,)`: one axis, with three
-# entries. A table with three rows and four columns has the shape `(3, 4)`.
+# entries. A table with three rows and four columns has the shape `(3, 4)`, and `np.zeros((3, 4))` makes one that is
+# full of zeros.
 #
 # To **index** a table, give the row and then the column, both counted from 0. A colon means "all of them". Two lists
 # are read in pairs, so the last picture shows the entries (0, 3), (1, 0) and (2, 1).
@@ -150,6 +158,9 @@ for code, picked in picks.items():
 # %% [markdown]
 # The rest works as it does for lists. `table[-1]` is the last row, `table[:2]` is the first two, and `table[1, 2] = 4`
 # changes an entry. `table.reshape(2, 6)` pours the same twelve numbers, row by row, into another shape.
+#
+# One thing differs from lists. An array made of whole numbers can hold *only* whole numbers, so `table[1, 2] = 4.7`
+# would quietly store 4. Arrays that are written with decimal points, or made by `np.zeros`, can hold fractions.
 
 # %% [markdown] exercise="pick_from_rows" title="one from each row" points=1 minutes=4
 # Later, a row will be a situation and a column a choice, and you will often want the entry for the choice made in each.
@@ -240,10 +251,12 @@ counts = np.array([[1.0, 3.0], [8.0, 2.0]])
 expect("a square table", row_shares(counts))
 expect("counts afterwards", counts)
 expect("a wide table", row_shares(np.array([[1.0, 1.0, 2.0], [0.0, 5.0, 0.0]])))
+expect("whole numbers", row_shares(np.array([[1, 3], [2, 2]])))
 ### BEGIN HIDDEN TESTS
 for shape in [(4, 4), (5, 3)]:
     counts = rng.integers(1, 20, size=shape).astype(float)
     expect(f"shape {shape}", (row_shares(counts), counts))
+expect("any whole numbers", row_shares(rng.integers(1, 20, size=(3, 4))))
 ### END HIDDEN TESTS
 
 # %% mistake="row_shares"
@@ -265,6 +278,18 @@ swap(
     "return counts / counts.sum(axis=1, keepdims=True)",
     "counts /= counts.sum(axis=1, keepdims=True)\n    return counts",
 )
+
+# %% mistake="row_shares"
+"""Your loop writes the shares over the caller's counts. Collect them in a new array."""
+swap(
+    "return counts / counts.sum(axis=1, keepdims=True)",
+    "counts[:] = counts / counts.sum(axis=1, keepdims=True)\n    return counts",
+)
+
+# %% mistake="row_shares"
+"""Your fractions are lost when the counts are whole numbers. A copy of such an array, or one made by `np.zeros_like`,
+can hold only whole numbers."""
+swap("counts / counts.sum(axis=1, keepdims=True)", "(counts / counts.sum(axis=1, keepdims=True)).astype(counts.dtype)")
 
 # %% alternative="row_shares"
 swap("counts / counts.sum(axis=1, keepdims=True)", "[row / sum(row) for row in counts]")
@@ -329,6 +354,13 @@ swap(".mean()", ".sum()")
 """You average first and square afterwards, so errors in opposite directions cancel. Square each difference."""
 swap("((forecasts.flatten() - truths) ** 2).mean()", "(forecasts.flatten() - truths).mean() ** 2")
 
+# %% mistake="mean_squared_error"
+"""Your number is right, but it is wrapped in an array. A loop over a column gives rows of one entry each, and not
+numbers. Make the forecasts flat first."""
+swap(
+    "((forecasts.flatten() - truths) ** 2).mean()", "sum((f - t) ** 2 for f, t in zip(forecasts, truths)) / len(truths)"
+)
+
 # %% alternative="mean_squared_error"
 swap("forecasts.flatten() - truths", "forecasts.reshape(-1, 1) - truths.reshape(-1, 1)")
 
@@ -368,7 +400,8 @@ chance_line([0.5, 0.4, 0.1], draws=[0.23, 0.64, 0.93])
 
 # %% [markdown] exercise="sample" title="throw the dart" points=2 minutes=7
 # Return one of the outcomes 0, 1, 2, …, each with its own probability. Draw from the `rng` that is passed in. The check
-# calls your function hundreds of times and counts the results, and it allows for luck.
+# calls your function hundreds of times and counts the results, and it allows for luck. (The `lambda` in it makes a
+# function in one line: `lambda x: 2 * x` is a function that doubles its argument.)
 #
 # Hint: how do I find the piece that was hit?
 # Throw one dart. Then go through the probabilities, keeping a running total: 0.5, 0.9, 1.0. Stop at the first total
@@ -395,6 +428,9 @@ def sample(probabilities: np.ndarray, rng: np.random.Generator) -> int:
 expect("a certain outcome", sample(np.array([0.0, 0.0, 1.0, 0.0]), np.random.default_rng(0)))
 expect.shares("the picture above", lambda rng: sample(np.array([0.5, 0.4, 0.1]), rng), outcomes=3)
 expect.shares("ten equal outcomes", lambda rng: sample(np.full(10, 0.1), rng), outcomes=10, draws=1200)
+twins = np.random.default_rng(1), np.random.default_rng(1)
+first, second = ([sample(np.full(10, 0.1), rng) for _ in range(20)] for rng in twins)
+expect("the same seed gives the same outcomes", first == second)
 ### BEGIN HIDDEN TESTS
 expect("certain outcomes", [sample(np.eye(6)[i], np.random.default_rng(0)) for i in rng.integers(6, size=8)])
 chances = rng.dirichlet(np.ones(4))
@@ -423,6 +459,18 @@ swap("rng.random()", "np.random.default_rng(0).random()")
 """You return the probability of the outcome. The caller needs its number: 0, 1, 2 and so on."""
 swap("return outcome", "return probability")
 
+# %% mistake="sample"
+"""Many darts hit no piece at all, and your function then gives None. You compare the dart with each probability alone,
+but each piece begins where the one before it ends."""
+swap("total += probability", "total = probability")
+swap("return len(probabilities) - 1", "return None")
+
+# %% mistake="sample"
+"""The same seed gives different outcomes, so your draws come from somewhere else, such as `np.random`. Use the `rng`
+that is passed in."""
+swap("Generator) ->", "Generator, another=np.random.default_rng(2)) ->")
+swap("rng.random()", "another.random()")
+
 # %% alternative="sample"
 
 
@@ -450,9 +498,10 @@ def sample(probabilities, rng):
 # value $x_i$. No single go pays 1.3, and some land far from it. The **variance** says how far, as the expected squared
 # distance from the mean:
 #
-# $$\operatorname{Var}[X] = \sum_i p_i\,\big(x_i - \mathbb{E}[X]\big)^2 = 0.5 \times 2.3^2 + 0.4 \times 0.7^2 + 0.1 \times 8.7^2 = 10.41.$$
+# $$\operatorname{Var}[X] = \sum_i p_i\,\big(x_i - \mathbb{E}[X]\big)^2.$$
 #
-# Its square root, here 3.2, is the **standard deviation**: roughly, the typical distance.
+# For our game that is $0.5 \times (-1 - 1.3)^2 + 0.4 \times (2 - 1.3)^2 + 0.1 \times (10 - 1.3)^2 = 10.41$. Its square
+# root, here 3.2, is the **standard deviation**: roughly, the typical distance.
 
 # %% [markdown] exercise="mean_and_variance" title="expectation and variance" points=2 minutes=5
 # Return both numbers, the mean first.
@@ -498,6 +547,10 @@ swap(" ** 2", "")
 # %% mistake="mean_and_variance"
 """Your second number is the standard deviation. The variance is what you have before taking the root."""
 swap("return mean, variance", "return mean, variance**0.5")
+
+# %% mistake="mean_and_variance"
+"""If the error speaks of `bitwise_xor` or `^`, you have written a square with `^`. In Python a power is `**`."""
+swap(" ** 2", " ^ 2")
 
 # %% alternative="mean_and_variance"
 swap("(probabilities * (values - mean) ** 2).sum()", "probabilities @ values**2 - mean**2")
@@ -588,6 +641,9 @@ assert np.allclose([np.mean(abs(heights - 170) < width) for width in (10, 20)], 
 # In words: keep only the cases where $B$ happened, and see what share of them have $A$. The order matters, for
 # $P(\text{cloudy} \mid \text{rain})$ is 24 out of 30. If knowing $B$ makes no difference to $A$, the two are
 # **independent**.
+#
+# In NumPy, an event is an array of `True` and `False`, and "A and B" is written `a & b`, which works entry by entry.
+# Python's own `and` takes only single values.
 
 # %% [markdown] exercise="probability_given" title="given that…" points=2 minutes=5
 # `event` and `condition` are arrays of `True` and `False`, with one entry for each day. Among the days on which the
@@ -631,22 +687,37 @@ swap("event[condition]", "condition[event]")
 """Above the line you count the event on all days. It counts only on the days when the condition held too."""
 swap("event[condition].mean()", "event.sum() / condition.sum()")
 
+# %% mistake="probability_given"
+"""If the error speaks of a truth value, you have given a whole array to `and` or `if`, which take single values. `any`
+and `all` will not help here: you need an "and" that works entry by entry."""
+swap("event[condition].mean()", "(event and condition).sum() / condition.sum()")
+
+# %% mistake="probability_given"
+"""`==` is also true on the days when neither happened. Count only the days on which both did."""
+swap("event[condition].mean()", "(event == condition).sum() / condition.sum()")
+
 # %% alternative="probability_given"
 swap("event[condition].mean()", "sum(a and b for a, b in zip(event, condition)) / sum(condition)")
 
 # %% [markdown]
-# The rule also runs backwards. To find the chance of rain, split the days into cases, and weight each case by its own
-# chance: $0.4 \times 0.6$ for cloudy days plus $0.6 \times 0.1$ for clear ones makes 0.3. **Multiply along each way
-# that a thing can happen, and add up the ways.** Let us make weather in those two steps, and see whether your function
-# recovers the diary.
+# The rule also runs backwards: $P(A \text{ and } B) = P(B)\,P(A \mid B)$. There are two ways for it to rain.
+#
+# | morning | its chance | chance of rain, given that morning | chance of both |
+# |:--|--:|--:|--:|
+# | cloudy | 40/100 | 24/40 = 0.6 | 0.24 |
+# | clear | 60/100 | 6/60 = 0.1 | 0.06 |
+#
+# Together they make 0.3, the chance of rain. **Multiply along each way that a thing can happen, and add up the ways.**
+# Let us make weather in those two steps, and see whether your function recovers the diary. It will be a little off,
+# because even 20,000 days leave something to luck.
 
 # %% experiment="weather"
 rng = np.random.default_rng(SEED)
 clouds = rng.random(20_000) < 0.4
 showers = rng.random(20_000) < np.where(clouds, 0.6, 0.1)  # 0.6 on cloudy days, and 0.1 on the others
-print(f"P(rain)          = {showers.mean():.2f}")
-print(f"P(rain | cloudy) = {probability_given(showers, clouds):.2f}")
-print(f"P(cloudy | rain) = {probability_given(clouds, showers):.2f}")
+print(f"P(rain)          = {showers.mean():.2f}   the diary: {30 / 100:.2f}")
+print(f"P(rain | cloudy) = {probability_given(showers, clouds):.2f}   the diary: {24 / 40:.2f}")
+print(f"P(cloudy | rain) = {probability_given(clouds, showers):.2f}   the diary: {24 / 30:.2f}")
 
 # %% claim
 found = [showers.mean(), probability_given(showers, clouds), probability_given(clouds, showers)]
@@ -707,6 +778,15 @@ swap("range(n)", "range(1, n + 1)")
 """The formula divides by zero when gamma is 1. That case needs a rule of its own."""
 swap("sum(gamma**k for k in range(n))", "(1 - gamma**n) / (1 - gamma)")
 
+# %% mistake="geometric_sum"
+"""You return the endless sum. The exercise stops after n terms, so the result must depend on n."""
+swap("sum(gamma**k for k in range(n))", "n if gamma == 1 else 1 / (1 - gamma)")
+
+# %% mistake="geometric_sum"
+"""You use the formula for the endless sum, which ignores n and divides by zero when gamma is 1. The exercise stops
+after n terms."""
+swap("sum(gamma**k for k in range(n))", "1 / (1 - gamma)")
+
 # %% alternative="geometric_sum"
 swap("sum(gamma**k for k in range(n))", "n if gamma == 1 else (1 - gamma**n) / (1 - gamma)")
 
@@ -749,6 +829,8 @@ plots.graph(places, arrows, ends=["3 heads"], bend=-0.25, size=(7, 3.6))
 # M = \begin{pmatrix} 0.5 & 0.5 & 0 \\ 0.5 & 0 & 0.5 \\ 0.5 & 0 & 0 \end{pmatrix}.$$
 #
 # $c$ holds the cost of a turn on each square, and row $i$ of $M$ the chances of moving from square $i$ to each square.
+# The last row adds up to only 0.5, because the other half is the chance of finishing.
+#
 # The **product** $Mx$, in NumPy `M @ x`, has one number for each row: multiply the row by $x$, entry by entry, and add
 # up. The first row gives $0.5 x_0 + 0.5 x_1 + 0 x_2$, just as in the first equation.
 #
@@ -797,6 +879,10 @@ swap("np.eye(len(costs)) - moves", "moves - np.eye(len(costs))")
 """You multiply the costs by the matrix. It is the unknown x that the matrix multiplies, so the system has to be solved."""
 swap("np.linalg.solve(np.eye(len(costs)) - moves, costs)", "(np.eye(len(costs)) - moves) @ costs")
 
+# %% mistake="expected_totals"
+"""You charge 1 for every turn, as the coin game does. Here each square has its own cost, in `costs`."""
+swap("moves, costs)", "moves, np.ones(len(costs)))")
+
 # %% alternative="expected_totals"
 swap("np.linalg.solve(np.eye(len(costs)) - moves, costs)", "np.linalg.inv(np.identity(len(moves)) - moves) @ costs")
 
@@ -824,7 +910,7 @@ assert np.allclose(tosses_left, [14, 12, 8]) and abs(np.mean(lengths) - 14) < 0.
 #
 # Two functions keep turning up. The **exponential** $e^x$, `np.exp`, raises the number $e \approx 2.718$ to the power
 # $x$. It is always positive, and grows very fast. The **logarithm** $\ln x$, `np.log`, undoes it: $\ln e^x = x$. So
-# $\ln 1 = 0$, and the logarithm of a smaller probability is negative, plunging without limit as the probability
+# $\ln 1 = 0$, and the logarithm of any probability below 1 is negative, plunging without limit as the probability
 # nears 0. Logarithms also turn products into sums, $\ln(ab) = \ln a + \ln b$, which is handy when many small
 # probabilities are multiplied.
 #
@@ -843,7 +929,7 @@ assert np.allclose(tosses_left, [14, 12, 8]) and abs(np.mean(lengths) - 14) < 0.
 # Scores of 1000, 1001 and 1002 have the same softmax as −2, −1 and 0.
 
 # %% [markdown] exercise="softmax" title="a softmax that cannot overflow" points=2 minutes=6
-# Return the probabilities, even for huge scores or a tiny temperature. Leave `scores` as it is.
+# Return the probabilities as an array, even for huge scores or a tiny temperature. Leave `scores` as it is.
 #
 # Hint: how much should I take off?
 # Enough to make the largest score 0. Then no exponential can be above 1.
@@ -920,7 +1006,8 @@ swap("weights / weights.sum()", "np.exp(scores / temperature - np.logaddexp.redu
 # `np.log(0)` is minus infinity, and 0 times infinity is nan. Leave those outcomes out before you take logarithms.
 #
 # Hint: how do I leave them out?
-# `p[p > 0]` keeps the possible outcomes of `p`, and `q[p > 0]` keeps the same ones of `q`.
+# First keep `possible = p > 0`. Then `p[possible]` holds the possible outcomes of `p`, and `q[possible]` the same ones
+# of `q`.
 
 
 # %% answer="entropy_and_kl"
@@ -981,6 +1068,16 @@ swap("p, q = p[p > 0], q[p > 0]", "p, q = q[q > 0], p[q > 0]")
 swap("np.log(possible)", "np.log2(possible)")
 swap("np.log(p / q)", "np.log2(p / q)")
 
+# %% mistake="entropy_and_kl"
+"""You shorten `p` first, and then use the shortened `p` to choose from `q`, which is still its full length. Decide once
+which outcomes to keep, before you change either array."""
+swap("p, q = p[p > 0], q[p > 0]", "p = p[p > 0]\n    q = q[p > 0]")
+
+# %% mistake="entropy_and_kl"
+"""You keep different outcomes of `p` and of `q`, so they no longer line up. It is `p` alone that decides which to leave
+out of both."""
+swap("q[p > 0]", "q[q > 0]")
+
 # %% alternative="entropy_and_kl"
 swap("-(possible * np.log(possible)).sum()", "-(p * np.log(p + 1e-12)).sum()")
 swap("(p * np.log(p / q)).sum()", "sum(a * (np.log(a) - np.log(b)) for a, b in zip(p, q))")
@@ -992,16 +1089,16 @@ swap("(p * np.log(p / q)).sum()", "sum(a * (np.log(a) - np.log(b)) for a, b in z
 
 # %% experiment="temperature"
 def show_softmax(temperature: float) -> None:
-    p, even = np.array(softmax(np.array([0.0, 1.0, 2.0, 1.5]), temperature)), np.full(4, 0.25)
+    p, even = np.array(softmax(np.array([0.0, 1.0, 2.0, 3.0]), temperature)), np.full(4, 0.25)
     title = f"entropy {entropy(p):.2f},  KL from an even spread {kl_divergence(p, even):.2f}"
-    plots.bars({"": p}, [0, 1, 2, 1.5], "the restaurant's score", "probability", title=title, ylim=(0, 1))
+    plots.bars({"": p}, [0, 1, 2, 3], "the restaurant's score", "probability", title=title, ylim=(0, 1))
 
 
-widgets.explore(show_softmax, start={"temperature": 1}, temperature=[0.05, 0.1, 0.2, 0.5, 1, 2, 5, 20])
+widgets.explore(show_softmax, start={"temperature": 1}, temperature=[0.05, 0.1, 0.2, 0.5, 1, 2, 5, 50])
 
 # %% claim
-cold, hot = (softmax(np.array([0.0, 1.0, 2.0, 1.5]), temperature) for temperature in (0.05, 20))
-assert cold[2] > 0.99 and entropy(cold) < 0.005
+cold, hot = (softmax(np.array([0.0, 1.0, 2.0, 3.0]), temperature) for temperature in (0.05, 50))
+assert cold[3] > 0.99 and entropy(cold) < 0.005
 assert abs(entropy(hot) - 1.39) < 0.005 and kl_divergence(hot, np.full(4, 0.25)) < 0.005
 
 # %% [markdown]
@@ -1026,13 +1123,13 @@ assert abs(entropy(hot) - 1.39) < 0.005 and kl_divergence(hot, np.full(4, 0.25))
 
 # %% experiment="slopes"
 ground, (ax,) = np.linspace(-1, 7, 200), plots.panels(1)
-plots.curves({"": (ground - 3) ** 2}, "w", "loss", title="The slope at three places", x=ground, ylim=(-2, 17), ax=ax)
 for place in (0, 3, 5):
     height = (place - 3) ** 2
     measured = ((place + 1e-6 - 3) ** 2 - height) / 1e-6  # the change in the loss, divided by the nudge
     ax.axline((place, height), slope=measured, color="0.8", linewidth=1, zorder=0)
-    ax.plot(place, height, "o", label=f"at w = {place} the slope is {measured:.0f}")
-ax.legend()
+    ax.plot(place, height, "o", label=f"at w = {place} the slope is {measured:.0f}", zorder=3)
+loss = {"the loss": (ground - 3) ** 2}
+plots.curves(loss, "w", "loss", title="The slope at three places", x=ground, ylim=(-2, 17), ax=ax)
 
 # %% claim
 assert abs(measured - 2 * (5 - 3)) < 1e-4
@@ -1076,6 +1173,10 @@ swap("[3.0, 4.0, 4.5]", "[2.0, 2.75, 3.3125]")
 """Your list begins with the starting point. It should hold the three values that come after it."""
 swap("[3.0, 4.0, 4.5]", "[1.0, 3.0, 4.0]")
 
+# %% mistake="descent_by_hand"
+"""You have four numbers, and three are wanted. Leave out the starting point."""
+swap("[3.0, 4.0, 4.5]", "[1.0, 3.0, 4.0, 4.5]")
+
 # %% [markdown]
 # When there are many numbers to adjust, $w$ is an array, and each entry has its own slope, found by nudging that entry
 # alone. The array of slopes is the **gradient**, written $\nabla L$. The rule stays the same, even for the billions of
@@ -1083,7 +1184,8 @@ swap("[3.0, 4.0, 4.5]", "[1.0, 3.0, 4.0]")
 
 # %% [markdown] exercise="gradient_descent" title="gradient descent" points=3 minutes=8
 # `gradient` is a function (that is what `Callable` means), and `gradient(w)` gives the slope at `w`. Take `steps` steps
-# from `start`. Return the list of all the places visited, beginning with `start`. It may be a number or an array.
+# from `start`. Return the list of all the places visited, beginning with `start`. Each place is a number
+# or an array, whichever `start` is.
 #
 # Hint: what does the loop look like?
 # Begin with a list that holds only `start`. In each turn, work out a new `w` from the last one, and append it.
@@ -1143,7 +1245,7 @@ swap("return path", "return np.array(path)")
 
 # %% experiment="step_sizes"
 def show_descent(alpha: float) -> None:
-    path = np.array(gradient_descent(lambda w: 2 * (w - 3), 0.0, alpha, 10))  # a lambda is a one-line function
+    path = np.array(gradient_descent(lambda w: 2 * (w - 3), 0.0, alpha, 10))
     reach = abs(path - 3).max() + 1
     ground, (left, right) = np.linspace(3 - reach, 3 + reach, 200), plots.panels(2)
     plots.curves({"the loss": (ground - 3) ** 2}, "w", "loss", x=ground, ax=left)
@@ -1177,7 +1279,7 @@ assert gaps[0.9][1] > 0 and abs(gaps[0.9][-1]) < 0.5 and abs(gaps[1.05][-1]) > 7
 # %% [markdown]
 # ## Project: the suspect die
 #
-# Back to your friend. You watch her die for 5,000 rolls. Your model of it is six scores, which the softmax turns into
+# Back to your friend. You watch 5,000 rolls of her die. Your model of it is six scores, which the softmax turns into
 # probabilities. They all start at 0, which is the belief that the die is fair. The loss is
 # $\operatorname{KL}(\text{shares} \,\|\, \text{model})$, where the shares say how often each face came up. Its
 # gradient, one slope for each score, turns out to be very simple:
@@ -1188,9 +1290,9 @@ assert gaps[0.9][1] > 0 and abs(gaps[0.9][-1]) < 0.5 and abs(gaps[1.05][-1]) > 7
 # that face's score.
 
 # %% [markdown] exercise="learn_die" title="learn the die" points=3 minutes=12
-# `rolls` holds the faces seen, numbered 0 to 5. Work out each face's share of the rolls. Then take `steps` steps of
-# gradient descent from six scores of 0, with a temperature of 1. Return the list of the model's *probabilities* at each
-# place on the path, the start included.
+# `rolls` holds the faces seen, numbered 0 to 5, so that 5 stands for a six. Make an array of each face's share of the
+# rolls. Then take `steps` steps of gradient descent from six scores of 0, with a temperature of 1. Return the list of
+# the model's *probabilities* at each place on the path, the start included.
 #
 # Hint: how do I count the faces?
 # `np.bincount(rolls, minlength=6)` counts each of 0 to 5. Or take the mean of `rolls == face` for each face.
@@ -1220,7 +1322,7 @@ expect("number of models", len(models))
 expect("the first", models[0])
 expect("the second", models[1])
 expect("the last", models[-1])
-expect("no 5 is seen, alpha = 2", learn_die(np.array([1, 1, 2]), alpha=2.0, steps=1)[-1])
+expect("only low faces, alpha = 2", learn_die(np.array([1, 1, 2]), alpha=2.0, steps=1)[-1])
 ### BEGIN HIDDEN TESTS
 expect("any rolls", learn_die(rng.integers(6, size=25), rng.uniform(0.5, 2), 5))
 expect("low rolls", learn_die(rng.integers(4, size=9), rng.uniform(0.5, 2), 2))
@@ -1327,7 +1429,7 @@ assert min(played, predicted_turns(models[-1])) > predicted_turns(models[0]) + 1
 # | conditional probability | keep only the cases that fit what you know | chapter 2 |
 # | geometric sums | fading terms have a finite total | chapter 2 |
 # | linear systems | unknowns that depend on each other can be found together | chapter 3 |
-# | softmax | scores into probabilities; subtract the largest first | chapters 1 and 9 |
+# | softmax | scores into probabilities; subtract the largest first | chapter 9 (chapter 1 explains it for itself) |
 # | entropy, KL | how unpredictable, and how different | chapters 9 and 10 |
 # | gradient descent | small steps against the slope | chapter 7 onwards |
 #
