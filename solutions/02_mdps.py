@@ -11,7 +11,8 @@
 # and measure how good a way of behaving is. Nothing learns yet. First we must be able to state the problem.
 #
 # **You need** the episode loop of chapter 1, and from the primer, sampling, expectation, conditional probability and
-# geometric sums. **It takes** about three and a half hours, or three without the section marked *optional*.
+# geometric sums. **It takes** about three and a half hours. A short course may leave out the section marked *optional*,
+# but its points count unless your instructor says otherwise.
 
 # %% given="imports"
 from collections.abc import Callable
@@ -102,13 +103,15 @@ plots.graph(places, arrows, ends=["work"], size=(9, 4.2))
 #
 # The same world can be listed in many ways. The order of outcomes does not matter, and two outcomes of 0.1 with the
 # same result are as good as one of 0.2. So the checks put your lists through the function below, which merges them. Any
-# right listing passes.
-# In their reports, `to 2 for +5: 0.8` means a move to state 2, with a reward of 5 and a probability of 0.8.
+# right listing passes. In their reports, `to 2 for +5: 0.8` means a move to state 2, with a reward of 5 and a
+# probability of 0.8, and `(ends)` marks an outcome that is terminated.
 
 
 # %% given="merged"
 def merged(outcomes: list[tuple]) -> dict[str, float]:
     """The total probability of each different result in a list of outcomes."""
+    if outcomes is None or any(np.isscalar(outcome) for outcome in outcomes):
+        raise TypeError(f"Outcomes are tuples inside a list, even if there is only one. Yours are {outcomes}.")
     totals = {}
     for probability, next_state, reward, terminated in outcomes:
         result = f"to {int(next_state)} for {reward + 0.0:+g}{' (ends)' if terminated else ''}"
@@ -188,6 +191,25 @@ swap("10.0, True", "10.0, False")
 """Work has no row. A terminal state needs one too, in which every action leads back to it."""
 swap("        [[(1.0, WORK, 0.0, True)], [(1.0, WORK, 0.0, True)]],\n", "")
 
+# %% mistake="coffee_shop"
+"""Going from the shop to the office does not end your episode. Every arrow into work is terminated."""
+swap("10.0, True", "10.0, False")
+
+# %% mistake="coffee_shop"
+"""The row for work is not terminated. Its outcomes lead to a terminal state too: work itself."""
+swap("[[(1.0, WORK, 0.0, True)], [(1.0, WORK, 0.0, True)]]", "[[(1.0, WORK, 0.0, False)]] * 2")
+
+# %% mistake="coffee_shop"
+"""All your rows are the same. `[row] * 4` holds one row four times over, so that filling in one fills in all. Make a
+new list for each state."""
+swap("    ]", "    ][3:] * 4")
+
+# %% mistake="coffee_shop"
+"""Home and walking have the row of the shop. `[row] * 4` holds one row four times over, so that filling in one fills in
+all. Make a new list for each state."""
+swap("    return [", "    P = [")
+swap("    ]", "    ]\n    return [P[SHOP]] * 3 + [P[WORK]]")
+
 # %% alternative="coffee_shop"
 swap(
     "[(1 - lost, SHOP, 5.0, False), (lost, WALKING, -2.0, False)]",
@@ -205,10 +227,10 @@ swap(
 # Take care in testing that. Computers round, and `0.7 + 0.2 + 0.1 == 1` is `False`.
 
 # %% [markdown] exercise="find_faults" title="a proofreader for tables" points=2 minutes=8
-# Return a list of the pairs `(state, action)` whose outcomes are faulty, each pair once and in any order. Outcomes are
-# faulty if
+# Return a list of the pairs `(state, action)` whose outcomes are faulty, each pair once and in any order. (The check
+# prints pairs in square brackets.) Outcomes are faulty if
 #
-# - their probabilities miss a total of 1 by more than 0.000001, or
+# - their probabilities miss a total of 1 by more than rounding can explain (allow about 0.000001), or
 # - one of the probabilities is negative, or
 # - one of the next states is not among 0, 1, …, `len(P) - 1`.
 #
@@ -244,7 +266,7 @@ fine = listed([1.0, 0.0])
 expect("a sound table", sorted(find_faults([[fine, fine], [fine, listed([1.0], next_state=1)]])))
 expect("a total of 0.9999999", sorted(find_faults([[listed([0.3333333] * 3)]])))
 expect("totals of 0.999 and 1.2", sorted(find_faults([[fine, listed([0.999])], [listed([0.6, 0.6]), fine]])))
-expect("negative probabilities", sorted(find_faults([[listed([1.5, -0.2, -0.3]), fine]])))
+expect("negative probabilities", sorted(find_faults([[fine, fine, listed([1.5, -0.2, -0.3])]])))
 expect("next states 2 and -1", sorted(find_faults([[listed([1.0], 2)], [listed([1.0], -1)]])))
 ### BEGIN HIDDEN TESTS
 kinds = [listed([0.4, 0.5]), listed([0.7, 0.7]), listed([1.1, -0.1]), listed([1.0], 6), listed([1.0], -1)]
@@ -280,6 +302,11 @@ swap("0 <= next_state", "next_state")
 """You list a pair once for each thing that is wrong with it. Each faulty pair should appear only once."""
 swap("faults.append((state, action))", "faults += [(state, action)] * max(1, sum(o[0] < 0 for o in outcomes))")
 
+# %% mistake="find_faults"
+"""You catch totals that are too small, but not those that are too large. It is the size of the difference that
+counts."""
+swap("abs(sum(p for p, _, _, _ in outcomes) - 1)", "1 - sum(p for p, _, _, _ in outcomes)")
+
 # %% alternative="find_faults"
 swap("return faults", "return [list(pair) for pair in reversed(faults)]")
 
@@ -298,8 +325,8 @@ def table_of(name: str) -> list:
 # %% experiment="proofread"
 tables = {"the coffee run": coffee_shop(0.2), "a coffee run with lost = 1.2": coffee_shop(1.2)}
 tables |= {name: table_of(name) for name in ("rlbook/GridWorld-v0", "FrozenLake-v1")}
-for name, table in tables.items():
-    print(f"{name:29} {len(table):2} states, faults: {find_faults(table)}")
+for caption, table in tables.items():
+    print(f"{caption:29} {len(table):2} states, faults: {find_faults(table)}")
 
 # %% claim
 assert [len(find_faults(table)) for table in tables.values()] == [0, 1, 0, 0]
@@ -383,8 +410,8 @@ swap("return chances", "return np.bincount([o[1] for o in outcomes], [o[0] for o
 # short cut: `rng.choice(n, p=probabilities)` gives one of 0, 1, …, n − 1.
 
 # %% [markdown] exercise="sample_outcome" title="one step of the world" points=2 minutes=5
-# Draw one of the outcomes, each with its probability. Return its last three parts, `(next_state, reward, terminated)`.
-# The next state will be used as an index, so it must stay an integer.
+# Draw one of the outcomes, each with its probability, using the `rng` that is passed in. Return its last three parts,
+# `(next_state, reward, terminated)`. The next state will be used as an index, so it must stay an integer.
 #
 # Hint: what do I draw?
 # A position in the list. Then take all three parts from the outcome at that position, since they belong together.
@@ -407,6 +434,8 @@ expect.shares("next states", lambda rng: sample_outcome(outcomes, rng)[0], outco
 outcomes = [(0.5, 0, 0.0, False), (0.3, 1, 10.0, False), (0.2, 2, 20.0, True)]
 drawn = [sample_outcome(outcomes, np.random.default_rng(seed)) for seed in range(120)]
 expect("different results that occur", {tuple(result) for result in drawn})
+again = [sample_outcome(outcomes, np.random.default_rng(seed)) for seed in range(40)]
+expect("the same seeds give the same results", np.array_equal(drawn[:40], again))
 ### BEGIN HIDDEN TESTS
 chances, order = rng.dirichlet(np.full(3, 2)), rng.permutation(3)
 outcomes = [(p, int(state), 0.0, False) for p, state in zip(chances, order)]
@@ -436,6 +465,12 @@ swap("return next_state, reward, terminated", "return outcomes[index]")
 as an index. Draw a position in the list instead."""
 swap("= outcomes[index]", "= np.array(outcomes)[index]")
 
+# %% mistake="sample_outcome"
+"""The same seed gives different results, so your draws come from somewhere else, such as `np.random`. Use the `rng`
+that is passed in."""
+swap("Generator) ->", "Generator, another=np.random.default_rng(2)) ->")
+swap("rng.choice", "another.choice")
+
 # %% alternative="sample_outcome"
 
 
@@ -464,7 +499,8 @@ def sample_outcome(outcomes, rng):
 # | `step` | takes an action, and returns `(next_state, reward, terminated, truncated, info)` |
 #
 # By building on `gym.Env`, the class inherits a generator, `self.np_random`. The line `super().reset(seed=seed)` seeds
-# it whenever a seed is given, so that episodes can be repeated.
+# it whenever a seed is given, so that episodes can be repeated. Gymnasium also wants `reset` to accept `options`, which
+# we ignore. The lone `*` among its arguments means that the ones after it must be given by name, as in `reset(seed=3)`.
 
 # %% [markdown] exercise="table_env" title="your own Gymnasium environment" points=4 minutes=12
 # Fill in the three gaps. Keep the current state in `self.state`, and draw outcomes with your `sample_outcome` and
@@ -522,7 +558,7 @@ expect("action 1", env.step(1))
 expect("then action 0", env.step(0))
 expect("self.state", env.state)
 expect("reset again, then action 0", [env.reset()[0], env.step(0)[0]])
-expect("states seen in 40 tosses", set(tosses(0)))
+expect("different states in 40 tosses", len(set(tosses(0))))
 expect("different runs from seeds 1, 1, 2", len({tosses(1), tosses(1), tosses(2)}))
 ### BEGIN HIDDEN TESTS
 P = [[[(1.0, int(rng.integers(7)), rng.normal(), False)] for _ in range(3)] for _ in range(7)]
@@ -551,6 +587,11 @@ swap("return self.state, {}", "return self.state")
 # %% mistake="table_env"
 """Your two flags are in the wrong order. `terminated` comes first, and then `truncated`."""
 swap("terminated, False", "False, terminated")
+
+# %% mistake="table_env"
+"""Every toss comes out the same. A generator made afresh from a seed in each step starts its sequence again. Draw from
+the one that the environment keeps."""
+swap("self.np_random", "np.random.default_rng(0)")
 
 # %% alternative="table_env"
 swap(
@@ -669,7 +710,8 @@ swap("sum(gamma**wait * reward for wait, reward in enumerate(rewards))", "gamma 
 # Return $[G_0, G_1, \dots]$, with one entry for each reward. Leave `rewards` as it is.
 #
 # Hint: in which direction do I loop?
-# Backwards, with `reversed(rewards)`, keeping the latest return in a variable. The results then come out last first.
+# Backwards, with `reversed(rewards)`, keeping the latest return in a variable. The results then come out last first,
+# and `results[::-1]` is that list turned round.
 
 
 # %% answer="returns_to_go"
@@ -715,6 +757,15 @@ swap("    for reward in reversed(rewards):", "    rewards.reverse()\n    for rew
 """Your fractions are lost when the rewards are whole numbers. An array made in their likeness, as by `np.zeros_like`,
 can hold only whole numbers."""
 swap("returns[::-1]", "np.array(returns[::-1]).astype(np.array(rewards).dtype)")
+
+# %% mistake="returns_to_go"
+"""`reversed` does not make a list, but only something to loop over once. Turn it into a list before you return it."""
+swap("returns[::-1]", "reversed(returns)")
+
+# %% mistake="returns_to_go"
+"""Your function gives None. Either it has no `return`, or it returns the result of `.reverse()`, which turns a list
+round in place and gives nothing back."""
+swap("returns[::-1]", "returns.reverse()")
 
 # %% alternative="returns_to_go"
 swap("returns[::-1]", "np.array([discounted_return(rewards[t:], gamma) for t in range(len(rewards))])")
@@ -782,11 +833,13 @@ expect("greedy with a tie", greedy_policy(q))
 expect("epsilon = 0.2", epsilon_greedy_policy(np.array([[4.0, 1.0]]), 0.2))
 expect("epsilon = 0.3 with a tie", epsilon_greedy_policy(q, 0.3))
 expect("q afterwards", q)
+expect("greedy, whole numbers", greedy_policy(np.array([[3, 3], [0, 1]])))
 ### BEGIN HIDDEN TESTS
 q = rng.integers(3, size=(8, 4)) + rng.normal(size=(8, 1))
 expect("random", random_policy(int(rng.integers(2, 5)), int(rng.integers(5, 9))))
 expect("greedy", greedy_policy(q))
 expect("epsilon-greedy", epsilon_greedy_policy(q, rng.uniform(0.05, 0.9)))
+expect("whole numbers", greedy_policy(rng.integers(3, size=(8, 4))))
 ### END HIDDEN TESTS
 
 # %% mistake="three_policies"
@@ -813,6 +866,17 @@ swap("    return epsilon *", "    epsilon = 1 - epsilon\n    return epsilon *")
 """Your ε-greedy rows add up to less than 1. Random play picks the greedy action too, so it gets its part of epsilon on
 top of the rest."""
 swap("epsilon * random_policy(*q.shape)", "epsilon * random_policy(*q.shape) * (greedy_policy(q) == 0)")
+
+# %% mistake="three_policies"
+"""Some of your greedy rows are all zero, because you look for the highest score of the whole table. Each state has a
+best action of its own."""
+swap("q.max(axis=1, keepdims=True)", "q.max()")
+swap("best.sum(axis=1, keepdims=True)", "best.sum(axis=1, keepdims=True).clip(min=1)")
+
+# %% mistake="three_policies"
+"""Your fractions are lost when the scores are whole numbers. An array made in their likeness, as by `np.zeros_like`,
+can hold only whole numbers."""
+swap("best / best.sum(axis=1, keepdims=True)", "(best / best.sum(axis=1, keepdims=True)).astype(q.dtype)")
 
 # %% alternative="three_policies"
 swap("best / best.sum(axis=1, keepdims=True)", "np.array([[b / sum(row) for b in row] for row in best], np.float32)")
@@ -843,8 +907,10 @@ assert np.array_equal(shown["greedy"][:3], [[1, 0], [1, 0], [0, 1]]) and shown["
 
 # %% [markdown] exercise="average_return" title="judge a policy" points=3 minutes=10
 # Play `episodes` episodes, and return the mean of their discounted returns. In each state, draw the action with the
-# probabilities `policy[state]`, using `rng`. Chapter 1's `run_episode(env, choose)` is at hand: it plays one episode,
-# calls `choose(state)` for each action, and returns the rewards.
+# probabilities `policy[state]`, using `rng`. There may be any number of actions.
+#
+# Chapter 1's `run_episode` is at hand, to play one episode and return its rewards. Take care: what it calls `policy` is
+# a *function* that takes a state and returns an action, while your `policy` is an array.
 #
 # Hint: how do I turn the array into something that `run_episode` can call?
 # Define a function inside this one that takes a state, and draws an action with `rng.choice` and that state's row.
@@ -867,7 +933,8 @@ def average_return(env: gym.Env, policy: np.ndarray, gamma: float, episodes: int
 class RisingPay(gym.Env):
     """Episodes of one step. The first pays 1, the second 2, and so on."""
 
-    pay = 0
+    def __init__(self, n_actions):
+        self.action_space, self.pay = gym.spaces.Discrete(n_actions), 0
 
     def reset(self, **options):
         return 0, {}
@@ -877,25 +944,29 @@ class RisingPay(gym.Env):
         return 0, self.pay, True, False, {}
 
 
-def first_action(policy, rng):
-    env = ScriptedEnv(start=0, steps=[(0, 0.0)])
-    average_return(env, policy, 1.0, 1, rng)
-    return env.actions[0]
+def actions_taken(row, steps, rng):
+    """The actions of one episode in a world with a single state."""
+    env = ScriptedEnv(start=0, steps=[(0, 0.0)] * steps, n_actions=len(row))
+    average_return(env, np.array([row]), 1.0, 1, rng)
+    return env.actions
 
 
-env, policy = ScriptedEnv(start=0, steps=[(1, 2.0), (0, 8.0)]), np.array([[0.0, 1.0], [1.0, 0.0]])
+env, policy = ScriptedEnv(start=0, steps=[(1, 2.0), (0, 8.0)], n_actions=2), np.array([[0.0, 1.0], [1.0, 0.0]])
 expect("rewards 2 and 8, gamma = 0.5", average_return(env, policy, 0.5, 3, np.random.default_rng(0)))
 expect("the actions of 3 episodes", env.actions)
-expect("episodes that pay 1, 2, 3, 4", average_return(RisingPay(), policy, 0.9, 4, np.random.default_rng(0)))
-expect.shares("a row of [0.4, 0.6]", lambda rng: first_action(np.array([[0.4, 0.6]]), rng), outcomes=2, draws=150)
+expect("episodes that pay 1, 2, 3, 4", average_return(RisingPay(2), policy, 0.9, 4, np.random.default_rng(0)))
+expect.shares("a row of [0.4, 0.6]", lambda rng: actions_taken([0.4, 0.6], 1, rng)[0], outcomes=2, draws=150)
+expect("a row of [0, 0, 1]", actions_taken([0.0, 0.0, 1.0], 2, np.random.default_rng(0)))
+first, second = (actions_taken([0.5, 0.5], 40, np.random.default_rng(1)) for _ in range(2))
+expect("the same seed gives the same actions", first == second)
 ### BEGIN HIDDEN TESTS
 env = ScriptedEnv(int(rng.integers(5)), [(int(rng.integers(5)), rng.normal()) for _ in range(7)])
 policy = np.eye(4)[rng.integers(4, size=5)]
 expect("any episode", average_return(env, policy, rng.uniform(0.5, 1), 2, np.random.default_rng(0)))
 expect("its actions", env.actions)
-expect("rising pay", average_return(RisingPay(), policy, 0.5, int(rng.integers(5, 15)), np.random.default_rng(0)))
-row = rng.dirichlet(np.full(3, 4), size=1)
-expect.shares("any row", lambda rng: first_action(row, rng), outcomes=3, draws=150)
+expect("rising pay", average_return(RisingPay(4), policy, 0.5, int(rng.integers(5, 15)), np.random.default_rng(0)))
+row = rng.dirichlet(np.full(3, 4))
+expect.shares("any row", lambda rng: actions_taken(row, 1, rng)[0], outcomes=3, draws=150)
 ### END HIDDEN TESTS
 
 # %% mistake="average_return"
@@ -914,6 +985,28 @@ swap("np.mean", "np.sum")
 """You return from inside the loop, so only one episode is played."""
 swap("range(episodes)", "range(1)")
 
+# %% mistake="average_return"
+"""If the error says that an array is not callable, you have handed the array itself to `run_episode`. It needs a
+function that takes a state and returns an action."""
+swap("run_episode(env, choose)", "run_episode(env, policy)")
+
+# %% mistake="average_return"
+"""You always draw from two actions. A policy has as many actions as it has columns."""
+swap("len(policy[state])", "2")
+
+# %% mistake="average_return"
+"""You count the rows of the policy, which are the states. The actions are its columns."""
+swap("len(policy[state])", "len(policy)")
+
+# %% mistake="average_return"
+"""The same seed gives different actions, so your draws come from somewhere else, such as `np.random`. Use the `rng`
+that is passed in."""
+swap("Generator) ->", "Generator, another=np.random.default_rng(2)) ->")
+swap("rng.choice", "another.choice")
+
+# %% alternative="average_return"
+swap("len(policy[state])", "env.action_space.n")
+
 # %% alternative="average_return"
 swap("rng.choice(len(policy[state]), p=policy[state])", "int((np.cumsum(policy[state]) > rng.random()).argmax())")
 
@@ -930,7 +1023,7 @@ habits = {
 }
 gammas = np.linspace(0, 1, 11)
 worth = {
-    name: [[average_return(morning, habit, gamma, 200, rng) for gamma in gammas] for _ in range(5)]
+    name: [[average_return(morning, np.asarray(habit), gamma, 200, rng) for gamma in gammas] for _ in range(5)]
     for name, habit in habits.items()
 }
 plots.curves(worth, "discount γ", "average return from home", x=gammas)
@@ -942,10 +1035,10 @@ assert np.allclose(coffee, -1 + gammas * (0.8 * (5 + 10 * gammas) - 0.4) / (1 - 
 assert np.all(aimless < np.maximum(coffee, direct))
 
 # %% [markdown]
-# Coffee overtakes going straight to work near $\gamma = 0.4$, and random play is never the best of the three.
-# An impatient agent feels the cost of setting out and hardly sees the rewards
-# behind it, so it is right to go straight to work. A patient one is right to fetch coffee. The discount is *part of the
-# problem*: change it, and the best policy can change too.
+# Coffee overtakes going straight to work near $\gamma = 0.4$, and random play is never the best of the three. An
+# impatient agent feels the cost of setting out and hardly sees the rewards behind it, so it is right to go straight to
+# work. A patient one is right to fetch coffee. The discount is *part of the problem*: change it, and the best policy
+# can change too.
 #
 # ## A world built from rules: the traffic light
 #
@@ -1053,6 +1146,11 @@ swap("-cars - hold_up", "-queue - hold_up")
 """Amber holds up the main road too. Only red is free of that cost."""
 swap("0 if light == RED else 3", "3 if light == GREEN else 0")
 
+# %% mistake="traffic_outcomes"
+"""You charge for an eleventh car. A car that finds the queue full does not join it, and costs nothing."""
+swap("min(queue + 1, 10)", "queue + 1")
+swap("11 * light + cars", "11 * light + min(cars, 10)")
+
 # %% alternative="traffic_outcomes"
 swap(
     "[(queue, 1 - arrival), (min(queue + 1, 10), arrival)]",
@@ -1101,10 +1199,10 @@ widgets.explore(show_traffic, start={"arrival": 0.4, "patience": 6}, arrival=rat
 # %% claim
 assert not find_faults(traffic_table(0.4))
 paid = [drive(0.4, lambda state: wait_for(patience, state), 5000, SEED)[1].mean() for patience in range(11)]
-assert np.argmax(paid) in (2, 3) and max(paid) > paid[0] + 0.3 and max(paid) > paid[10] + 2
+assert np.argmax(paid) == 2 and max(paid) > paid[0] + 0.3 and max(paid) > paid[10] + 2
 
 # %% [markdown]
-# The best patience is two or three cars. With none, the main road is stopped for an empty street, and with a lot, the
+# The best patience is 2. With a patience of 0 the main road is stopped for an empty street, and with a high one the
 # queue costs too much. You have just searched for a good policy by hand, among eleven. This small world has $2^{33}$
 # deterministic policies, over eight thousand million, so we shall need something cleverer.
 #
@@ -1113,9 +1211,9 @@ assert np.argmax(paid) in (2, 3) and max(paid) > paid[0] + 0.3 and max(paid) > p
 # All along we have made a quiet assumption. `P[state][action]` has no place for how the agent *got* to the state.
 # Whether you have been lost once or five times, your chance of finding the shop is 80%. This is the **Markov
 # property**, after the mathematician Andrey Markov: *given the present state, the past tells you nothing more about the
-# future*. In symbols,
+# future*. In symbols, with $\Pr$ for probability, since our table has taken the letter P,
 #
-# $$P(S_{t+1}, R_{t+1} \mid S_t, A_t) = P(S_{t+1}, R_{t+1} \mid S_t, A_t, S_{t-1}, A_{t-1}, \dots, S_0, A_0).$$
+# $$\Pr(S_{t+1}, R_{t+1} \mid S_t, A_t) = \Pr(S_{t+1}, R_{t+1} \mid S_t, A_t, S_{t-1}, A_{t-1}, \dots, S_0, A_0).$$
 #
 # The left side knows only the present and the right side the whole history, and they are equal. That is why a policy
 # can afford to look at nothing but the state.
@@ -1157,10 +1255,10 @@ assert np.argmax(paid) in (2, 3) and max(paid) > paid[0] + 0.3 and max(paid) > p
 # it 1. The past has moved a probability by 0.5, so the floor alone is not a Markov state. Call the largest such move
 # the **gap**:
 #
-# $$\text{gap}(s) = \max_{b,\,n}\; \big|\, P(\text{next} = n \mid \text{now} = s, \text{before} = b) - P(\text{next} = n \mid \text{now} = s) \,\big|.$$
+# $$\text{gap}(s) = \max_{b,\,n}\; \big|\, \Pr(\text{next} = n \mid \text{now} = s, \text{before} = b) - \Pr(\text{next} = n \mid \text{now} = s) \,\big|.$$
 #
 # The maximum runs over every next state $n$, and every earlier state $b$ that was seen before $s$. The upright bars at
-# the two ends drop a minus sign.
+# the two ends are the **absolute value**, Python's `abs`, which drops any minus sign.
 
 # %% [markdown] exercise="markov_test" title="does the past matter?" points=4 minutes=15
 # `count_visits` returns an array of shape `(n_states, n_states)`, whose entry `[before, after]` counts how often
@@ -1233,6 +1331,14 @@ swap("seen.sum(axis=0) / seen.sum()", "given_past.mean(axis=0)")
 """You notice only probabilities that the past raises. One that it lowers counts just as much."""
 swap("np.abs(given_past - overall)", "(given_past - overall)")
 
+# %% mistake="markov_test"
+"""You miss a visit at the last position but one. It has a neighbour on each side, so it counts."""
+swap("len(states) - 1", "len(states) - 2")
+
+# %% mistake="markov_test"
+"""Your counts never get past 1. Each visit adds to the count that is already there."""
+swap("+= 1", "= 1")
+
 # %% alternative="markov_test"
 swap(
     "np.abs(given_past - overall).max()",
@@ -1240,8 +1346,8 @@ swap(
 )
 
 # %% [markdown]
-# Now for your traffic light, switched at random one step in five. One observer sees the whole state, and studies "red,
-# with two cars". Another has a camera that shows only the queue, and studies "two cars".
+# Now for your traffic light, under a policy that switches with the probability 0.2 at every step. One observer sees the
+# whole state, and studies "red, with two cars". Another has a camera that shows only the queue, and studies "two cars".
 
 # %% experiment="markov_experiment"
 rng, lengths = np.random.default_rng(SEED), [1000, 3000, 10_000, 30_000]
@@ -1250,25 +1356,28 @@ runs = [
     for run in progress(range(8), "runs")
 ]
 gaps = {
-    "light and queue": [[markov_gap(count_visits(run[:n], 2, 33)) for n in lengths] for run in runs],
-    "queue only": [[markov_gap(count_visits(run[:n] % 11, 2, 11)) for n in lengths] for run in runs],
+    "light and queue": [[markov_gap(np.array(count_visits(run[:n], 2, 33))) for n in lengths] for run in runs],
+    "queue only": [[markov_gap(np.array(count_visits(run[:n] % 11, 2, 11))) for n in lengths] for run in runs],
 }
 camera = np.array(count_visits(runs[0] % 11, 2, 11))
 futures = {f"{before} at the step before": camera[before, :4] / camera[before].sum() for before in (1, 4)}
 left, right = plots.panels(2)
 plots.curves(gaps, "steps recorded", "gap", title="The test", x=lengths, xscale="log", ylim=(0, 0.8), ax=left)
-plots.bars(futures, range(4), "cars at the next step", "probability", title="The camera sees two cars", ax=right)
+plots.bars(
+    futures, range(4), "cars at the next step", "probability", title="The camera sees two cars", ylim=(0, 1), ax=right
+)
 
 # %% claim
 whole, partial = (np.mean(gap, axis=0) for gap in gaps.values())
 assert whole[-1] < 0.1 and whole[-1] < whole[0] / 2 and whole[0] > 0.15 and partial.min() > 0.3
+assert abs(partial[-2:] - 0.4).max() < 0.06
 assert futures["4 at the step before"][:2].sum() > 0.7 and futures["1 at the step before"][:2].sum() < 0.3
 
 # %% [markdown]
-# With little data even a Markov state shows a gap, by luck. The sign to look for is that it *shrinks* as the record
-# grows. The camera's gap stays, and the right-hand panel shows why. A queue that has just fallen from four to two
-# betrays a green light, so it will probably fall again. The past is standing in for the part of the state that is
-# hidden.
+# With little data even a Markov state shows a gap, by luck. The sign to look for is that it shrinks *towards 0* as
+# the record grows. The camera's gap levels off near 0.4, and the right-hand panel shows why. A queue that has just
+# fallen from four to two betrays a green light, so it will probably fall again. The past is standing in for the part of
+# the state that is hidden.
 #
 # Such a test can show that a state is not Markov, but never prove that it is: we looked at one state, and only one step
 # back.
@@ -1283,14 +1392,15 @@ STREET = ["park", "depot", "pizzeria", "bridge", "customer"]
 spots = {name: (1.3 * place, 0) for place, name in enumerate(STREET)}
 roads = [(STREET[place], STREET[place + 1], "east") for place in range(4)]
 roads += [(STREET[place + 1], STREET[place], "west") for place in range(4)]
-signs = {"park": "0", "depot": "1: start", "pizzeria": "2: +5", "bridge": "3", "customer": "4: +20"}
-plots.graph(spots, roads, notes=signs, ends=["customer"], bend=-0.35, size=(9, 1.6))
+extras = {"depot": "\nstart here", "pizzeria": "\npick up: +5", "customer": "\ndeliver: +20"}
+signs = {name: f"place {place}{extras.get(name, '')}" for place, name in enumerate(STREET)}
+plots.graph(spots, roads, notes=signs, bend=-0.35, size=(10.5, 1.8))
 
 # %% [markdown]
 # You start at the depot at time 0, with no pizza. The rules of a step are these.
 #
 # 1. `WEST` and `EAST` move you one place with the probability `success`, normally 0.8. Otherwise traffic keeps you
-#    where you are. So does riding off either end of the street.
+#    where you are. Trying to ride past either end of the street also leaves you where you are.
 # 2. `PICK_UP` never moves you. At the pizzeria, if you have no pizza, it always gets you one, and pays +5. Otherwise it
 #    does nothing.
 # 3. Every step costs 1, on top of any other reward.
@@ -1317,7 +1427,8 @@ def pizza_state(time: int, carrying: bool, place: int) -> int:
 
 
 # %% [markdown] exercise="pizza_outcomes" title="the pizza world" points=5 minutes=20
-# Return the list of outcomes of `action` for a rider in the given situation, at a time from 0 to 4.
+# Return the list of outcomes of `action` for a rider in the given situation, at a time from 0 to 4. The next state is
+# `OVER` if the episode ends, and otherwise comes from `pizza_state`.
 #
 # Hint: how do I keep this tidy?
 # Work in two stages. First use rules 1 and 2 to list where you may be, with what probability. Then loop over that list,
@@ -1410,6 +1521,30 @@ swap("reward - 50 * carrying", "-50 if carrying else -1")
 """Your shift has a sixth step. The times are 0 to 4, so the step that begins at time 4 is the last."""
 swap("time == 4", "time == 5")
 
+# %% mistake="pizza_outcomes"
+"""Your fine replaces the cost of the step, and anything else that the step earned. It comes on top of them."""
+swap("reward - 50 * carrying", "-50 if carrying else reward")
+
+# %% mistake="pizza_outcomes"
+"""Your pay for a delivery replaces the cost of the step. That step costs 1 like any other."""
+swap("reward + 20", "20")
+
+# %% mistake="pizza_outcomes"
+"""Your pay for picking up replaces the cost of the step. That step costs 1 like any other."""
+swap("True, reward + 5", "True, 5")
+
+# %% mistake="pizza_outcomes"
+"""Your clock stands still, so the shift would never end. The next state belongs to the next time."""
+swap("time + 1", "time")
+
+# %% mistake="pizza_outcomes"
+"""Your delivery ends the episode, but leads to an ordinary state. Every ending leads to `OVER`."""
+swap("OVER, reward + 20", "pizza_state(time + 1, carrying, reached), reward + 20")
+
+# %% mistake="pizza_outcomes"
+"""At the end of the shift you lead to a state at time 5, and there is no such time. Every ending leads to `OVER`."""
+swap("OVER, reward - 50", "pizza_state(time + 1, carrying, reached), reward - 50")
+
 # %% alternative="pizza_outcomes"
 swap(
     "[(target, success), (place, 1 - success)]",
@@ -1465,7 +1600,7 @@ shift.reset(seed=SEED)
 riders = {"random": random_policy(51, 3), "idle": rider(-1), "eager": rider(4), "careful": rider(2)}
 riders["careful, ε = 0.2"] = epsilon_greedy_policy(rider(2), 0.2)
 batches = [
-    [average_return(shift, riders[name], 1.0, 1000, rng) for _ in range(10)]
+    [average_return(shift, np.asarray(riders[name]), 1.0, 1000, rng) for _ in range(10)]
     for name in progress(list(riders), "riders")
 ]
 earned, (ax,) = dict(zip(riders, np.mean(batches, axis=1))), plots.panels(1)
@@ -1485,15 +1620,16 @@ assert (
 
 # %% [markdown]
 # The black lines reach two standard errors each way. The careful rider comes out ahead of the eager one, thanks to the
-# few shifts in which traffic makes the job hopeless. The random rider does worse than one who does no work at all,
-# because it picks up pizzas and then wanders off with them. And a little exploring is expensive here: with so little
-# time to spare, one stray step can turn +20 into −50.
+# few shifts in which traffic makes the job hopeless: the eager one takes the pizza even then, and pays the fine. The
+# random rider does worse than one who does no work at all, because it picks up pizzas and then wanders off with them.
+# And a little exploring is expensive here: with so little time to spare, one stray step can turn +20 into −50.
 #
 # Is the careful rider the best there is? You can settle that on paper.
 
 # %% [markdown] exercise="late_pizza" title="a close call" points=2 minutes=8
 # You reach the pizzeria at time 2, so three steps are left. With $\gamma = 1$ and moves that succeed 80% of the time,
-# work out the expected return from here on if you (a) pick the pizza up and ride east twice, and (b) leave it.
+# work out the expected return from here on if you (a) pick the pizza up and ride east twice, and (b) leave it, and ride
+# about until the shift ends.
 #
 # Hint: what are the possible endings of (a)?
 # Either both moves succeed, or the pizza is not delivered. Find the probability and the return of each ending. Both
@@ -1527,8 +1663,17 @@ swap("-3.0", "0.0")
 """You have left out the reward for picking the pizza up. It is paid whether or not the delivery succeeds."""
 swap("-3.2", "-8.2")
 
+# %% mistake="late_pizza"
+"""Leaving the pizza does not end the shift. All three steps are still to be paid for."""
+swap("-3.0", "-1.0")
+
 # %% [markdown]
-# So the best rider is more careful still, and turns down a pizza that would probably have arrived.
+# <details><summary>Once you have both numbers: is the careful rider the best?</summary>
+#
+# Not quite. By a narrow margin, the best rider is more careful still, and turns down a pizza that would probably have
+# arrived.
+#
+# </details>
 
 # %% [markdown] written="what_you_asked_for" title="what did we ask for?" points=2
 # The owner wants as many pizzas delivered as possible, and added the fine of 50 to make riders hurry. What does the
