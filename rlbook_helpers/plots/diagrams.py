@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import OffsetFrom, Text
 
 from rlbook_helpers.palette import BLUE, GREEN, GREY, tint
 from rlbook_helpers.plots.canvas import panels
@@ -15,6 +16,7 @@ def graph(
     *,
     notes: Mapping[str, str] | None = None,
     ends: Collection[str] = (),
+    loops_below: Collection[str] = (),
     title: str = "",
     bend: float = 0.15,
     size: tuple[float, float] = (8, 3.8),
@@ -22,7 +24,8 @@ def graph(
 ) -> None:
     """A box at each named (x, y), with its note below the name, and an arrow for each (from, to, label).
 
-    Two arrows that join the same boxes curve apart by `bend`. The boxes in `ends` are green.
+    Two arrows that join the same boxes curve apart by `bend`. The boxes in `ends` are green. An arrow from a box to
+    itself loops over it, or under it if the box is in `loops_below`.
     """
     ax = ax or panels(1, size=size)[0]
     boxes = {}
@@ -38,16 +41,25 @@ def graph(
     ax.axis("off")
     joined = {(start, end) for start, end, _ in arrows}
     for start, end, label in arrows:
+        if start == end:
+            _loop(ax, boxes[start], label, below=start in loops_below)
+            continue
         tail, head = np.array(places[start], dtype=float), np.array(places[end], dtype=float)
         curve = bend if (end, start) in joined else 0.0
         middle = (tail + head) / 2 + curve / 2 * np.array([head[1] - tail[1], tail[0] - head[0]])
-        if start == end:  # a loop over the box
-            tail, head, middle, curve = tail + (0.1, 0.1), head + (-0.1, 0.1), middle + (0, 0.4), 2.0
         style = {"arrowstyle": "-|>", "color": GREY, "connectionstyle": f"arc3,rad={curve}"}
         clipped = {"patchA": boxes[start].get_bbox_patch(), "patchB": boxes[end].get_bbox_patch()}
         ax.annotate("", tuple(head), tuple(tail), arrowprops=style | clipped)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
         ax.text(middle[0], middle[1], label, ha="center", va="center", fontsize="small", bbox=backing)
+
+
+def _loop(ax: Axes, box: Text, label: str, below: bool) -> None:
+    """A box's size comes from its text, not from the axes, so the loop is measured in points from the text's edge."""
+    edge, out = OffsetFrom(box, (0.5, 0 if below else 1)), -1 if below else 1
+    style = {"arrowstyle": "-|>", "color": GREY, "connectionstyle": "arc3,rad=1.8", "shrinkA": 0, "shrinkB": 0}
+    ax.annotate("", (-10 * out, 6 * out), (10 * out, 6 * out), xycoords=edge, textcoords=edge, arrowprops=style)
+    ax.annotate(label, (0, 27 * out), xycoords=edge, ha="center", va="top" if below else "bottom", fontsize="small")
 
 
 def agent_loop() -> None:

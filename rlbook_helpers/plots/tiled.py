@@ -34,13 +34,17 @@ def maze(
     *,
     path: Sequence[int] = (),
     label: str = "value",
+    limits: tuple[float, float] | None = None,
     title: str = "",
     ax: Axes | None = None,
 ) -> None:
-    """The maze's walls, over a colour for each of its states, and a path through them. `label` names the colour."""
+    """The maze's walls, over a colour for each of its states, and a path through them.
+
+    `label` names the colour, and `limits` fixes the two ends of its scale, so that several maps can share one.
+    """
     ax = labelled(ax or panels(1, size=(4.6, 4.4))[0], "column", "row", title)
     if values is not None:
-        image = ax.imshow(np.asarray(values, dtype=float).reshape(SIDE, SIDE))
+        image = ax.imshow(np.asarray(values, dtype=float).reshape(SIDE, SIDE), clim=limits)
         ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
     for row, column in itertools.product(range(TILES + 1), repeat=2):
         top, left = row * TILE_WIDTH - 0.5, column * TILE_WIDTH - 0.5
