@@ -11,7 +11,8 @@
 # see two ways in which generalising goes wrong, and in the project you will make the car fast.
 #
 # **You need** ε-greedy from chapter 1, and SARSA, Q-learning and eligibility traces from chapter 6. There is a reminder
-# of each. **It takes** about four hours, or three without the sections marked *optional*.
+# of each. **It takes** about four hours. A short course may save one by leaving out the two sections marked *optional*, but
+# their points count unless your instructor says otherwise.
 
 # %% given="imports"
 import itertools
@@ -21,7 +22,7 @@ from collections.abc import Callable
 import gymnasium as gym
 import numpy as np
 
-from rlbook_helpers import IHT, ScriptedEnv, TileCoder, plots, progress, replay, tiles, widgets
+from rlbook_helpers import IHT, ScriptedEnv, TileCoder, plots, progress, replay, tiles, training, widgets
 
 SEED = 0  # the experiments draw their randomness from this
 
@@ -116,9 +117,9 @@ swap("x @ w", "(x * w).sum(axis=-1)")
 #
 # $$\mathbf{w} \leftarrow \mathbf{w} + \alpha\,\big(U - \hat v(s; \mathbf{w})\big)\,\mathbf{x}(s).$$
 #
-# It is our old rule, *step size × error*, shared out among the weights. It is also **gradient descent** on the squared
-# error $\frac12 (U - \hat v)^2$. The slope of that error with respect to $w_i$ is $-(U - \hat v)\,x_i$, and we take a small
-# step downhill.
+# It is our old rule, *step size × error*, shared out among the weights. There is another way to see it. As $w_i$ grows,
+# the squared error $\frac12 (U - \hat v)^2$ changes at the rate $-(U - \hat v)\,x_i$. The list of these slopes, one for each
+# weight, is the **gradient**, and it points uphill. Our rule takes a small step the other way, which is **gradient descent**.
 
 # %% [markdown] exercise="gradient_step" title="a gradient step" points=2 minutes=5
 # Apply this update for one state. Change `w` in place, and return nothing.
@@ -356,7 +357,7 @@ def fit(kind: str, d: int, samples: int, ax) -> float:
     rng, w, on_line = np.random.default_rng(SEED), np.zeros(d), np.array([kinds[kind](s, d) for s in line])
     alpha = 0.1 / np.mean(np.sum(on_line**2, axis=1))  # so that every kind removes about a tenth of each error
     for s in rng.random(samples):
-        gradient_step(w, kinds[kind](s, d), true_value(s) + rng.normal(scale=0.3), alpha)
+        gradient_step(w, np.asarray(kinds[kind](s, d)), true_value(s) + rng.normal(scale=0.3), alpha)
     learned = linear_value(w, on_line)
     error = np.sqrt(np.mean((learned - true_value(line)) ** 2))
     curves = {"learned": learned, "true": true_value(line)}
@@ -374,8 +375,9 @@ assert max(errors["Fourier"], errors["radial"]) < 0.2 and errors["polynomial"] >
 # With eight weights each, waves and bumps follow the curve closely, and the staircase does what it can. The polynomial is
 # worst. Its features look so much alike that an update in one place undoes what was learned in another.
 #
-# Below you can see the features themselves. Give the one-hot learner 64 features and only 30 samples, and then try the
-# same with 8. More features can draw finer detail, but each then learns from fewer samples.
+# Below you can see the features themselves. Choose the one-hot learner, and compare 8 features with 64. With 300 samples,
+# 8 features do far better, because each of the 64 has been seen only a few times. With 3,000 samples the 64 win, because
+# they can draw finer detail.
 
 
 # %% experiment="explore_features"
@@ -388,6 +390,14 @@ def show_features(kind: str, features: int, samples: int) -> None:
 
 choices = {"kind": list(kinds), "features": [2, 4, 8, 16, 64], "samples": [3, 30, 300, 3000]}
 widgets.explore(show_features, start={"kind": "radial", "features": 8, "samples": 300}, **choices)
+
+# %% claim
+import matplotlib.pyplot as plt
+
+unseen = plots.panels(1)[0]
+assert fit("one-hot", 8, 300, unseen) < 0.5 * fit("one-hot", 64, 300, unseen)
+assert fit("one-hot", 64, 3000, unseen) < fit("one-hot", 8, 3000, unseen)
+plt.close(unseen.figure)
 
 # %% [markdown]
 # ## Mountain Car, step by step
@@ -456,7 +466,7 @@ swap("[2, 0, 1]", "[2, 1, 0]")
 
 # %% experiment="simple_drivers"
 car, rng, drives = gym.make("MountainCar-v0"), np.random.default_rng(SEED), {}
-for name, driver in {"always right": lambda: 2, "random": lambda: random_action(3, rng)}.items():
+for name, driver in {"always right": lambda: action_meanings()[0], "random": lambda: random_action(3, rng)}.items():
     car.reset(seed=SEED)
     drives[name] = [car.step(driver())[0][0] for _ in range(200)]
 plots.curves(drives, "step", "position", levels={"the flag": 0.5}, ylim=(-1.2, 0.6))
@@ -608,8 +618,9 @@ def car_tiles(iht, state, action):
 #
 # $$\hat q(s, a; \mathbf{w}) = \mathbf{w} \cdot \mathbf{x}(s, a) = \sum_{i \text{ active}} w_i.$$
 #
-# That is eight numbers to add, however many thousands of weights there are. From here on, `active` is an array of the
-# indices for one action, and `x` stacks them for one state, with a row for each action. So `x[action]` is an `active`.
+# That is eight numbers to add, however many thousands of weights there are. So the car's code never builds the long
+# vector of 0s and 1s. We write `active` for the array of one action's indices, and **`x` now holds indices too**: it is a
+# table for one state, with a row for each action. For the car it has shape (3, 8), and `x[2]` holds the 8 indices for action 2.
 
 # %% [markdown] exercise="q_hat" title="action values" points=1 minutes=4
 # Given the indices for one action, return its value. Given a row of indices for each action, return an array with the
@@ -665,6 +676,7 @@ def q_hat(w, active):
 
 # %% [markdown] exercise="choose_action" title="ε-greedy on features" points=1 minutes=4
 # With probability `epsilon` return any action at random, and otherwise one with the highest $\hat q$. Break ties at random.
+# Draw all your randomness from `rng`.
 #
 # Hint: how much of this is new?
 # Very little. `epsilon_greedy(q, epsilon, rng)` is at the top of this notebook, and needs only the actions' values.
@@ -679,11 +691,17 @@ def choose_action(w: np.ndarray, x: np.ndarray, epsilon: float, rng: np.random.G
 
 
 # %% check="choose_action"
+def sixty_choices(seed):
+    rng = np.random.default_rng(seed)
+    return tuple(int(choose_action(np.zeros(4), np.array([[0, 1], [2, 3]]), 0.5, rng)) for _ in range(60))
+
+
 w, x = np.array([-1.0, -2.0, -5.0, -6.0, -2.0, -1.5]), np.array([[0, 3], [1, 4], [2, 5]])
 expect("epsilon = 0", choose_action(w, x, 0.0, np.random.default_rng(0)))
 expect.shares("epsilon = 0.6", lambda rng: choose_action(w, x, 0.6, rng), outcomes=3)
 expect.shares("epsilon = 1", lambda rng: choose_action(w, x, 1.0, rng), outcomes=3)
 expect.shares("two actions that tie", lambda rng: choose_action(np.zeros(6), x[:2], 0.0, rng), outcomes=2, draws=100)
+expect("different runs from seeds 1, 1, 2", len({sixty_choices(1), sixty_choices(1), sixty_choices(2)}))
 ### BEGIN HIDDEN TESTS
 x, weights = rng.permutation(40)[:20].reshape(4, 5), rng.normal(size=(12, 40))
 expect("greedy", [choose_action(w, x, 0.0, np.random.default_rng(0)) for w in weights])
@@ -701,6 +719,16 @@ swap(
     "epsilon_greedy(q_hat(w, x), epsilon, rng)",
     "random_action(len(x), rng) if rng.random() < epsilon else int(np.argmax(q_hat(w, x)))",
 )
+
+# %% mistake="choose_action"
+"""Some of your randomness does not come from `rng`, so the same seed gives different runs. Functions such as
+`np.random.choice` draw from a generator of their own."""
+another_rng = np.random.default_rng(0)
+
+
+def choose_action(w, x, epsilon, rng):
+    return epsilon_greedy(q_hat(w, x), epsilon, another_rng)
+
 
 # %% alternative="choose_action"
 
@@ -783,6 +811,10 @@ swap("len(active)", "8")
 """You compare the target with each weight alone. It is their sum, the value, that should approach the target."""
 swap("q_hat(w, active))", "w[active])")
 
+# %% mistake="update_tiles"
+"""You work out the error again after each weight has moved. All the weights share one error, from before the step."""
+swap("w[active] += ", "for i in active:\n        w[i] += ")
+
 # %% alternative="update_tiles"
 
 
@@ -806,7 +838,7 @@ def update_tiles(w, active, target, alpha):
 # a true gradient would take that into account. We ignore it, and treat $U$ as a fixed number. That is why the method is
 # called **semi-gradient**. One episode goes like this:
 #
-# 1. Reset the environment, find the state's features, and choose an action.
+# 1. Reset the environment, without a seed, so that the starts vary. Find the state's features, and choose an action.
 # 2. Take the action.
 # 3. Find the next state's features, and choose the next action.
 # 4. Move the value of the old state and action towards $U$.
@@ -817,6 +849,16 @@ def update_tiles(w, active, target, alpha):
 
 # %% given="toy_task"
 TOY_TILES = np.array([[[0, 2], [4, 6]], [[0, 3], [4, 7]], [[1, 3], [5, 7]]])  # 3 states, 2 actions, 2 tilings
+
+
+class ToyEnv(ScriptedEnv):
+    """Gives fixed states and rewards, and counts the resets that were given a seed."""
+
+    seeded = 0
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
+        self.seeded += seed is not None
+        return super().reset()
 
 
 def toy_features(state: int) -> np.ndarray:
@@ -840,8 +882,8 @@ def in_turn() -> Callable:
 
 # %% [markdown] exercise="sarsa_episode" title="episodic semi-gradient SARSA" points=4 minutes=15
 # Play one episode, and update `w` in place after every step. `features(state)` gives the array `x` of a state, and
-# `policy(w, x)` gives an action. Ask the policy only once about each state that you reach. Return the plain sum of the
-# rewards, without discounting.
+# `policy(w, x)` gives an action. Ask the policy only once about each state that you reach, and do not give `env.reset` a
+# seed. Return the plain sum of the rewards, without discounting.
 #
 # Hint: what do I carry from one turn of the loop to the next?
 # `x` and `action`. Set both before the loop, and replace them by `next_x` and `next_action` at its end.
@@ -874,20 +916,21 @@ def sarsa_episode(
 
 
 # %% check="sarsa_episode"
-env, w = ScriptedEnv(start=0, steps=[(2, -1.0)]), toy_weights()
+env, w = ToyEnv(start=0, steps=[(2, -1.0)]), toy_weights()
 sarsa_episode(env, toy_features, by_state, w, alpha=0.5, gamma=0.5)
 expect("w after one step that terminates", w)
-env, w = ScriptedEnv(start=1, steps=[(0, -1.0)], truncated=True), toy_weights()
+env, w = ToyEnv(start=1, steps=[(0, -1.0)], truncated=True), toy_weights()
 sarsa_episode(env, toy_features, by_state, w, alpha=0.5, gamma=0.5)
 expect("w after one that is truncated", w)
 for name, policy in {"by_state": by_state, "in_turn": in_turn()}.items():
-    env, w = ScriptedEnv(start=0, steps=[(2, -1.0), (1, 2.0), (2, 4.0)]), toy_weights()
+    env, w = ToyEnv(start=0, steps=[(2, -1.0), (1, 2.0), (2, 4.0)]), toy_weights()
     expect(f"three steps {name}: total", sarsa_episode(env, toy_features, policy, w, alpha=0.4, gamma=0.5))
     expect(f"three steps {name}: actions", env.actions)
     expect(f"three steps {name}: w", w)
+expect("resets that were given a seed", env.seeded)
 ### BEGIN HIDDEN TESTS
 for truncated, policy in [(False, by_state), (True, in_turn())]:
-    env, w = ScriptedEnv(1, [(int(rng.integers(3)), rng.normal()) for _ in range(9)], truncated), rng.normal(size=8)
+    env, w = ToyEnv(1, [(int(rng.integers(3)), rng.normal()) for _ in range(9)], truncated), rng.normal(size=8)
     total = sarsa_episode(env, toy_features, policy, w, rng.uniform(0.1, 0.9), rng.uniform(0.5, 1))
     expect(f"truncated={truncated}", (total, env.actions, w))
 ### END HIDDEN TESTS
@@ -926,6 +969,11 @@ swap("gamma * ", "")
 """You divide alpha by the number of tilings, and `update_tiles` then does so again."""
 swap("target, alpha)", "target, alpha / x.shape[1])")
 
+# %% mistake="sarsa_episode"
+"""You give `env.reset` a seed, so every episode would begin in the very same state, and the agent would never practise
+from any other."""
+swap("env.reset()", "env.reset(seed=0)")
+
 # %% alternative="sarsa_episode"
 
 
@@ -957,12 +1005,12 @@ def greedy_policy(rng: np.random.Generator) -> Callable:
     return lambda w, x: choose_action(w, x, 0.0, rng)
 
 
-def train(learn: Callable, features: Callable, size: int, episodes: int, run: int = 0, **settings) -> tuple:
+def train(learn: Callable, features: Callable, size: int, episodes: int, run=0, live=False, **settings) -> tuple:
     """Train a new agent with `size` weights. Returns each episode's length, and the weights after each."""
     env, policy = gym.make("MountainCar-v0"), greedy_policy(np.random.default_rng([SEED, run]))
     env.reset(seed=1000 * SEED + run)
     w, steps, history = np.zeros(size), [], []
-    for _ in range(episodes):
+    for _ in training(range(episodes), steps, ylabel="steps in the episode") if live else range(episodes):
         steps.append(-learn(env, features, policy, w, alpha=0.5, gamma=1.0, **settings))
         history.append(w.copy())
     return np.array(steps), history
@@ -973,11 +1021,10 @@ def table_features(state: np.ndarray) -> np.ndarray:
 
 
 car_table, began = IHT(4096), time.process_time()
-first_steps, first_history = train(sarsa_episode, table_features, 4096, episodes=500)
+first_steps, first_history = train(sarsa_episode, table_features, 4096, episodes=500, live=True)
 first_seconds = time.process_time() - began
-plots.curves({"": first_steps}, "episode", "steps in the episode", title="One agent learns to drive")
 print(f"It first reaches the flag in episode {np.argmax(first_steps < 200) + 1}.")
-print(f"Episodes 401 to 500 take {first_steps[400:].mean():.0f} steps on average.")
+print(f"The last 100 episodes take {first_steps[-100:].mean():.0f} steps on average.")
 
 # %% claim
 assert np.all(first_steps[:10] == 200) and first_steps[:100].min() < 200
@@ -1062,6 +1109,10 @@ swap("np.arange(0, n_actions * size, size)", "np.arange(n_actions)")
 a `dtype`."""
 swap("+ state_tiles", "+ state_tiles.astype(float)")
 
+# %% mistake="all_actions"
+"""You add two rows of different lengths. To get a table, the starts of the blocks must stand in a column."""
+swap("[:, None]", "")
+
 # %% alternative="all_actions"
 swap(
     "np.arange(0, n_actions * size, size)[:, None] + state_tiles",
@@ -1082,7 +1133,7 @@ began = time.process_time()
 fast_steps, history = train(sarsa_episode, car_features, car_size, episodes=500)
 fast_seconds = time.process_time() - began
 print(f"{fast_seconds:.1f} seconds, against {first_seconds:.1f} before.")
-print(f"{np.sum(fast_steps == first_steps)} of the 500 episodes are exactly as long as before.")
+print(f"{np.sum(fast_steps[: len(first_steps)] == first_steps)} of the 500 episodes are exactly as long as before.")
 
 # %% claim
 assert np.array_equal(fast_steps, first_steps)
@@ -1173,7 +1224,7 @@ assert costs[500][25:32, -2:].mean() < 15
 # cost falls to almost nothing for one that is moving towards the flag and nearly there.
 #
 # Move the slider to watch the same agent from above. The line is one drive with its weights frozen. It starts in the middle,
-# and each swing of the car is a turn of the spiral.
+# and each swing there and back is one turn of the spiral.
 
 
 # %% experiment="explore_learning"
@@ -1218,11 +1269,16 @@ for (name, design), ax in zip(designs.items(), plots.panels(3, size=(3.8, 3.1)))
 assert min(late_steps["1 tiling of 8×8"], late_steps["1 tiling of 64×64"]) > 197
 assert late_steps["8 tilings of 8×8"] < 160
 assert np.mean(maps["1 tiling of 64×64"] > 0) < 0.4
+assert maps["1 tiling of 8×8"].max() > 400
 
 # %% [markdown]
 # Both tables are still stuck at the time limit, for opposite reasons. The coarse one lumps together states that need
 # different actions. In the fine one, each of thousands of cells must learn alone, so the agent is working its way outwards
 # very slowly. Only the overlapping tiles learn to drive.
+#
+# The coarse table's costs go far beyond 200, although no episode is longer than that. A truncated step bootstraps, so the agent
+# estimates the steps that it would need with no time limit. While the car only rocks in the same few tiles, that estimate
+# keeps growing.
 #
 # ## Two more learners
 #
@@ -1234,10 +1290,11 @@ assert np.mean(maps["1 tiling of 64×64"] > 0) < 0.4
 # $$U = R + \gamma \max_{a} \hat q(S', a; \mathbf{w}).$$
 
 # %% [markdown] exercise="q_learning_episode" title="linear Q-learning" points=3 minutes=8
-# The arguments, the result and the rules are those of `sarsa_episode`. Only the target differs.
+# The arguments, the result and the rules are those of `sarsa_episode`, with this new target. It needs no next action, so
+# Q-learning usually chooses that action *after* the update, with the newest weights. The check accepts either order.
 #
-# Hint: do I still need a next action?
-# Not for the target. You can ask the policy at the top of the loop, just before the step.
+# Hint: where do I ask the policy?
+# At the top of the loop, just before the step. Then only `x` is carried from one turn to the next.
 
 
 # %% answer="q_learning_episode"
@@ -1263,20 +1320,21 @@ def q_learning_episode(
 
 
 # %% check="q_learning_episode"
-env, w = ScriptedEnv(start=0, steps=[(2, -1.0)]), toy_weights()
+env, w = ToyEnv(start=0, steps=[(2, -1.0)]), toy_weights()
 q_learning_episode(env, toy_features, by_state, w, alpha=0.5, gamma=0.5)
 expect("w after one step that terminates", w)
-env, w = ScriptedEnv(start=1, steps=[(0, -1.0)], truncated=True), toy_weights()
+env, w = ToyEnv(start=1, steps=[(0, -1.0)], truncated=True), toy_weights()
 q_learning_episode(env, toy_features, by_state, w, alpha=0.5, gamma=0.5)
 expect("w after one that is truncated", w)
 for name, policy in {"by_state": by_state, "in_turn": in_turn()}.items():
-    env, w = ScriptedEnv(start=0, steps=[(2, -1.0), (1, 2.0), (2, 4.0)]), toy_weights()
+    env, w = ToyEnv(start=0, steps=[(2, -1.0), (1, 2.0), (2, 4.0)]), toy_weights()
     expect(f"three steps {name}: total", q_learning_episode(env, toy_features, policy, w, alpha=0.4, gamma=0.5))
     expect(f"three steps {name}: actions", env.actions)
     expect(f"three steps {name}: w", w)
+expect("resets that were given a seed", env.seeded)
 ### BEGIN HIDDEN TESTS
 for truncated, policy in [(False, by_state), (True, in_turn())]:
-    env, w = ScriptedEnv(1, [(int(rng.integers(3)), rng.normal()) for _ in range(9)], truncated), rng.normal(size=8)
+    env, w = ToyEnv(1, [(int(rng.integers(3)), rng.normal()) for _ in range(9)], truncated), rng.normal(size=8)
     total = q_learning_episode(env, toy_features, policy, w, rng.uniform(0.1, 0.9), rng.uniform(0.5, 1))
     expect(f"truncated={truncated}", (total, env.actions, w))
 ### END HIDDEN TESTS
@@ -1303,6 +1361,11 @@ swap("x = next_x", "x, action = next_x, action if terminated else next_action")
 # %% mistake="q_learning_episode"
 """You always take the greedy action. Q-learning learns about the greedy policy, but acts as `policy` says."""
 swap("policy(w, x)", "int(np.argmax(q_hat(w, x)))")
+
+# %% mistake="q_learning_episode"
+"""You give `env.reset` a seed, so every episode would begin in the very same state, and the agent would never practise
+from any other."""
+swap("env.reset()", "env.reset(seed=0)")
 
 # %% alternative="q_learning_episode"
 swap("    while not done:\n        action = policy(w, x)\n", "    action = policy(w, x)\n    while not done:\n")
@@ -1363,22 +1426,23 @@ def sarsa_lambda_episode(
 
 
 # %% check="sarsa_lambda_episode"
-env, w = ScriptedEnv(start=1, steps=[(0, -1.0)], truncated=True), toy_weights()
+env, w = ToyEnv(start=1, steps=[(0, -1.0)], truncated=True), toy_weights()
 sarsa_lambda_episode(env, toy_features, by_state, w, alpha=0.5, gamma=0.5, lam=0.8)
 expect("w after one truncated step", w)
-env, w = ScriptedEnv(start=0, steps=[(1, -1.0), (2, 4.0)]), toy_weights()
+env, w = ToyEnv(start=0, steps=[(1, -1.0), (2, 4.0)]), toy_weights()
 sarsa_lambda_episode(env, toy_features, by_state, w, alpha=0.5, gamma=0.5, lam=0.8)
 expect("w after two steps", w)
-env, w = ScriptedEnv(start=0, steps=[(2, -1.0), (1, 2.0), (2, 4.0)]), toy_weights()
+env, w = ToyEnv(start=0, steps=[(2, -1.0), (1, 2.0), (2, 4.0)]), toy_weights()
 expect("a tile used twice: total", sarsa_lambda_episode(env, toy_features, in_turn(), w, 0.4, gamma=1.0, lam=0.5))
 expect("a tile used twice: actions", env.actions)
 expect("a tile used twice: w", w)
-env, w = ScriptedEnv(start=0, steps=[(0, 3.0)]), np.zeros(6)
+env, w = ToyEnv(start=0, steps=[(0, 3.0)]), np.zeros(6)
 sarsa_lambda_episode(env, lambda state: np.array([[0, 1, 2], [3, 4, 5]]), in_turn(), w, 0.5, gamma=1.0, lam=0.5)
 expect("w with three tilings", w)
+expect("resets that were given a seed", env.seeded)
 ### BEGIN HIDDEN TESTS
 for truncated, policy in [(False, by_state), (True, in_turn())]:
-    env, w = ScriptedEnv(1, [(int(rng.integers(3)), rng.normal()) for _ in range(9)], truncated), rng.normal(size=8)
+    env, w = ToyEnv(1, [(int(rng.integers(3)), rng.normal()) for _ in range(9)], truncated), rng.normal(size=8)
     total = sarsa_lambda_episode(env, toy_features, policy, w, rng.uniform(0.1, 0.5), *rng.uniform(0.5, 1, size=2))
     expect(f"truncated={truncated}", (total, env.actions, w))
 ### END HIDDEN TESTS
@@ -1411,6 +1475,11 @@ swap("w += alpha / len(x[action]) * delta * z", "w[x[action]] += alpha / len(x[a
 """The caller's weights have not changed. `w = w + ...` builds a new array, and only your function knows of it."""
 swap("w += ", "w = w + ")
 
+# %% mistake="sarsa_lambda_episode"
+"""You give `env.reset` a seed, so every episode would begin in the very same state, and the agent would never practise
+from any other."""
+swap("env.reset()", "env.reset(seed=0)")
+
 # %% alternative="sarsa_lambda_episode"
 swap("        z *= gamma * lam\n", "")
 swap("        x, action = next_x", "        z = gamma * lam * z\n        x, action = next_x")
@@ -1438,14 +1507,15 @@ assert by_learner["SARSA(λ), λ = 0.9"][:, 80:100].mean() < by_learner["SARSA"]
 
 # %% [markdown]
 # SARSA and Q-learning are close, and no wonder: with $\varepsilon = 0$ the next action *is* the best one, so their targets
-# agree. They differ only in whether that action is chosen before the update or after it. Traces make a real difference.
-# After 100 episodes SARSA(λ) drives better than plain SARSA does after 250.
+# agree. All that is left is whether that action is chosen before the update or after it. (If you kept SARSA's order, one
+# curve may hide the other completely.) Traces make a real difference. After 100 episodes SARSA(λ) drives better than plain SARSA does after 250.
 #
 # ## A maze with two approximators (optional)
 #
 # Features are a claim about which states are alike. In a maze, two places on either side of a wall are near, but not
 # alike at all. This one has 64×64 **locations**, under a single tiling of 8×8 tiles, and its walls run between the tiles.
-# The agent moves up, right, down or left by one location, and each step costs 1 until it enters the goal's tile.
+# The agent moves up, right, down or left by one location, and each step costs 1 until it enters the goal's tile. There
+# is no discount.
 
 # %% experiment="maze_picture"
 from rlbook_helpers.envs.maze import MAZE
@@ -1458,7 +1528,7 @@ plots.maze(MAZE)
 # (row, column), from the top left, and the tile (r, c) has the weight number $8r + c$.
 #
 # The first approximator is the plainest: a location takes the value of its tile. This is called **state aggregation**. With
-# so few weights we can go back to whole vectors of features, in place of lists of indices.
+# so few weights we need no lists of indices, and `x` is a whole vector of features again.
 
 
 # %% given="maze_checks"
@@ -1677,7 +1747,8 @@ def blended_features(location, reachable):
 
 # %% [markdown]
 # Both agents learn by TD(0), whose target is the reward plus the value of the next location. They run the same code,
-# and differ only in `x`, which here has a row of 64 features for each location.
+# and differ only in `x`, which here has a row of 64 features for each location. We train six agents of each kind, and draw
+# the values and the last walk of the one whose walk is most typical.
 
 # %% experiment="maze_training"
 maze, locations = gym.make("rlbook/TiledMaze-v0"), list(itertools.product(range(64), repeat=2))
@@ -1695,7 +1766,7 @@ def learn_maze(x: np.ndarray, rng: np.random.Generator, episodes: int = 40) -> t
     for _ in range(episodes):
         path, done = [maze.reset()[0]], False
         while not done:
-            values = linear_value(w, x[destinations[path[-1]]])
+            values = np.asarray(linear_value(w, x[destinations[path[-1]]]))
             action = epsilon_greedy(values, 0.3, rng)
             next_state, reward, terminated, truncated, _ = maze.step(action)
             gradient_step(w, x[path[-1]], reward if terminated else reward + values[action], alpha=0.1)
@@ -1707,21 +1778,22 @@ def learn_maze(x: np.ndarray, rng: np.random.Generator, episodes: int = 40) -> t
 
 # %% experiment="maze_results"
 rng = np.random.default_rng(SEED)
-walkers = {name: [learn_maze(x, rng) for _ in progress(range(6), name)] for name, x in maze_features.items()}
-lengths = {name: np.array([[len(path) - 1 for path in paths] for _, paths in runs]) for name, runs in walkers.items()}
-medians = {name: np.median(steps[:, -10:]) for name, steps in lengths.items()}
+walkers = {kind: [learn_maze(x, rng) for _ in progress(range(6), kind)] for kind, x in maze_features.items()}
+lengths = {kind: np.array([[len(path) - 1 for path in paths] for _, paths in runs]) for kind, runs in walkers.items()}
+medians = {kind: np.median(steps[:, -10:]) for kind, steps in lengths.items()}
 no_features = np.zeros((4096, 64))  # all moves tie for ever, so this agent walks at random
 aimless = np.mean([len(path) - 1 for path in learn_maze(no_features, rng)[1]])
 plots.curves(lengths, "episode", "steps in the episode", smooth=3, levels={"no learning": aimless}, ylim=(0, 5000))
-for (name, runs), ax in zip(walkers.items(), plots.panels(2, size=(5, 4.2))):
-    typical = np.argmin(abs(lengths[name][:, -1] - medians[name]))  # the agent whose last walk is most typical
-    values, paths = runs[typical]
-    plots.maze(MAZE, values, path=paths[-1], title=f"{name}: {len(paths[-1]) - 1} steps", ax=ax)
-    print(f"{name}: the median of the last ten episodes is {medians[name]:.0f} steps")
+typical = {kind: runs[np.argmin(abs(lengths[kind][:, -1] - medians[kind]))] for kind, runs in walkers.items()}
+both_maps = np.array([values for values, _ in typical.values()])
+limits = both_maps.min(), both_maps.max()
+for (kind, (values, paths)), ax in zip(typical.items(), plots.panels(2, size=(5, 4.2))):
+    plots.maze(MAZE, values, path=paths[-1], limits=limits, title=f"{kind}: {len(paths[-1]) - 1} steps", ax=ax)
+    print(f"{kind}: the median of the last ten episodes is {medians[kind]:.0f} steps")
 
 # %% claim
-for name, steps in lengths.items():
-    assert steps[:, 20:].mean() < min(0.4 * aimless, steps[:, :3].mean()), name
+for kind, steps in lengths.items():
+    assert steps[:, 20:].mean() < min(0.4 * aimless, steps[:, :3].mean()), kind
 assert 60 < medians["blended"] < 140 and medians["flat"] > 600
 longest = max((path for _, paths in walkers["blended"] for path in paths[10:]), key=len)
 assert len(longest) > 5 * medians["blended"]
@@ -1734,7 +1806,9 @@ assert np.sort(np.bincount(longest))[-30:].sum() > len(longest) / 2  # it linger
 # agent ever gets beyond the goal, so the far tiles keep their weights of zero.)
 #
 # Blending has its price. A slope can have a false summit, a spot that looks better than all its neighbours, and there the
-# agent lingers. So even late on there is the odd very long episode, which makes a bump in the mean curve.
+# agent lingers. So even late on there is the odd very long episode, which makes a bump in the mean curve. Near the goal a
+# blended value can even rise above zero, although every reward is −1. The goal tile's weight is learned only from the
+# locations around it, so it takes whatever value makes the slope fit there.
 #
 # ## The deadly triad
 #
@@ -1752,15 +1826,17 @@ assert np.sort(np.bincount(longest))[-30:].sum() > len(longest) / 2  # it linger
 # 3. off-policy learning.
 #
 # **Baird's counterexample** makes a whole task of this. It has six upper states and a lower one. The action *scatter* leads
-# to a random upper state, and *drop* leads to the lower one. Every reward is 0, so every true value is 0, and zero weights
-# would be perfect. Each box shows how a state's value is made from eight weights.
+# to a random upper state, and *drop* leads to the lower one. Both actions can be taken in all seven states, and the task never
+# ends. Every reward is 0, so every true value is 0, and zero weights would be perfect. Each box shows how a state's value is
+# made from eight weights. We draw only the drops, since the scatters would need 42 arrows.
 
 # %% experiment="baird_picture"
 from rlbook_helpers.envs.baird import FEATURES
 
 places = {f"state {i}": (1.1 * i, 1.3) for i in range(6)} | {"state 6": (2.75, 0)}
 notes = {f"state {i}": f"$2w_{i} + w_7$" for i in range(6)} | {"state 6": "$w_6 + 2w_7$"}
-plots.graph(places, [(f"state {i}", "state 6", "drop") for i in range(6)], notes=notes, size=(8.5, 3))
+drops = [(state, "state 6", "drop") for state in places]
+plots.graph(places, drops, notes=notes, loops_below=["state 6"], size=(8.5, 3.3))
 
 # %% [markdown]
 # The agent scatters six times in seven, but wants the values of the policy that always drops. As in chapter 5, it multiplies
@@ -1799,14 +1875,15 @@ plots.curves(triad, "step", "error of the values", yscale="log", ylim=(0.01, 1e4
 
 # %% claim
 assert triad["all three"][:, -1].mean() > 500 and np.all(np.diff(triad["all three"].mean(axis=0)[::500]) > 0)
-assert triad["a table"].max() <= 12 and triad["a table"][:, -1].mean() > triad["a table"][:, 0].mean()
+assert triad["a table"].max() <= 12 and np.all(np.diff(triad["a table"].mean(axis=0)[499::500]) > 0)
 assert triad["on-policy"][:, -1].mean() < triad["on-policy"][:, 0].mean()
 assert triad["true returns (0) as targets"][:, -1].mean() < 0.1
 
 # %% [markdown]
 # Each step up the vertical axis is a factor of ten. With all three parts, the error grows without limit: the method **diverges**.
-# Take any one away and it does not. The table's error does rise at first, as the upper states copy the lower one's wrong
-# value, but it can never pass that value. With $\gamma = 0.99$, the way down from there is just very slow.
+# Take any one away and it does not. The table's error is still rising at the right-hand edge, as the upper states copy the
+# lower one's wrong value, but it can never pass that value, 12. The lower state drops to itself, so its target is
+# $\gamma = 0.99$ times its own value. That does lead down to 0, but over hundreds of thousands of steps.
 
 # %% [markdown] written="triad_question" title="is the car in danger?" points=2
 # Suppose that you train the car with $\varepsilon = 0.3$, once by `sarsa_episode` and once by `q_learning_episode`. Which parts
@@ -1830,7 +1907,7 @@ assert triad["true returns (0) as targets"][:, -1].mean() < 0.1
 # The trouble began when we ignored that an update also moves its own target. **Gradient TD** methods put the missing part
 # back, so that on average they really go downhill on a measure of the error. The one called **TDC** (TD with a correction)
 # keeps a second vector $\mathbf{h}$, which learns to predict the TD error from the features. With $\mathbf{x}$ and
-# $\mathbf{x}'$ for the features of this state and the next,
+# $\mathbf{x}'$ for the whole feature vectors of this state and the next,
 #
 # $$\begin{aligned}
 # \delta &= R + \gamma\, \mathbf{w} \cdot \mathbf{x}' - \mathbf{w} \cdot \mathbf{x} \\
@@ -1951,17 +2028,35 @@ def evaluate(env: gym.Env, features: Callable, w: np.ndarray, episodes: int, rng
 
 
 # %% check="evaluate"
+class Tiring(ToyEnv):
+    """The n-th step ever taken costs an extra n, so no two episodes have the same total."""
+
+    def step(self, action):
+        state, reward, *rest = super().step(action)
+        return state, reward - len(self.actions), *rest
+
+
+def tied_actions(rng, episodes):
+    env = ToyEnv(start=0, steps=[(1, -1.0)])
+    evaluate(env, toy_features, np.zeros(8), episodes, rng)
+    return tuple(map(int, env.actions))
+
+
 rng, w = np.random.default_rng(0), np.array([1.0, 5.0, 0.0, -1.0, 2.0, -4.0, 1.0, 3.0])
-env = ScriptedEnv(start=0, steps=[(2, -1.0), (1, -2.0), (0, -4.0)])
+env = ToyEnv(start=0, steps=[(2, -1.0), (1, -2.0), (0, -4.0)])
 expect("two episodes", evaluate(env, toy_features, w, 2, rng))
 expect("their actions", env.actions)
 expect("w afterwards", w)
-env = ScriptedEnv(start=2, steps=[(0, 0.5)], truncated=True)
+env = ToyEnv(start=2, steps=[(0, 0.5)], truncated=True)
 expect("twenty truncated episodes", evaluate(env, toy_features, w, 20, rng))
 expect("how often each action was taken", np.bincount(env.actions, minlength=2))
+expect("resets that were given a seed", env.seeded)
+expect("episodes worth -1, -2 and -3", evaluate(Tiring(start=0, steps=[(1, 0.0)]), toy_features, w, 3, rng))
+expect.shares("two actions that tie", lambda rng: tied_actions(rng, 1)[0], outcomes=2, draws=100)
+expect("different runs from seeds 1, 1, 2", len({tied_actions(np.random.default_rng(seed), 40) for seed in (1, 1, 2)}))
 ### BEGIN HIDDEN TESTS
 for truncated in (False, True):
-    env, w = ScriptedEnv(0, [(int(rng.integers(3)), rng.normal()) for _ in range(6)], truncated), rng.normal(size=8)
+    env, w = Tiring(0, [(int(rng.integers(3)), rng.normal()) for _ in range(6)], truncated), rng.normal(size=8)
     mean = evaluate(env, toy_features, w, int(rng.integers(2, 6)), np.random.default_rng(0))
     expect(f"truncated={truncated}", (mean, env.actions, w))
 ### END HIDDEN TESTS
@@ -1978,6 +2073,24 @@ swap("total = 0.0", "total, done = 0.0, False")
 # %% mistake="evaluate"
 """Your loop goes on after a time limit has cut the episode short. A car that never arrives would drive for ever."""
 swap("terminated or truncated", "terminated")
+
+# %% mistake="evaluate"
+"""Only the last episode counts in your result. Episodes differ, so the mean needs the total of every one."""
+swap("        done = False\n", "        total, done = 0.0, False\n")
+swap("total / episodes", "total")
+
+# %% mistake="evaluate"
+"""You start the total again in each episode, and then divide the last one by the number of episodes."""
+swap("        done = False\n", "        total, done = 0.0, False\n")
+
+# %% mistake="evaluate"
+"""A tie always goes to the first action, as it does with `np.argmax`. Break ties at random, as in training."""
+swap("choose_action(w, features(state), 0.0, rng)", "int(np.argmax(q_hat(w, features(state))))")
+
+# %% mistake="evaluate"
+"""You give `env.reset` a seed, so every episode would begin in the very same state, and the agent would be tested
+on that one alone."""
+swap("env.reset()", "env.reset(seed=0)")
 
 # %% alternative="evaluate"
 
@@ -2029,6 +2142,7 @@ def best_of(scores, start=0.0):
 
 expect("the second round is best", best_of([1.0, 5.0, 2.0, 3.0]))
 expect("negative scores", best_of([-200.0, -150.0, -105.0, -130.0]))
+expect("very low scores", best_of([-5000.0, -2000.0, -3000.0]))
 expect("a tie", best_of([4.0, 4.0, 1.0]))
 expect("scoring the new weights", keep_best(np.zeros(1), add_one, lambda w: 10 * w[0], 2))
 ### BEGIN HIDDEN TESTS
@@ -2042,6 +2156,11 @@ swap("best, best_score = w.copy(),", "best, best_score = w,")
 # %% mistake="keep_best"
 """Your best score starts at 0, and no negative score ever beats it. All the car's scores are negative."""
 swap("-np.inf", "0.0")
+
+# %% mistake="keep_best"
+"""Your best score starts at a number that the real scores may never beat. The first round must always count as the best
+so far, however low its score."""
+swap("-np.inf", "-200.0")
 
 # %% mistake="keep_best"
 """You compare each score with the one just before it. It has to beat the best of all the earlier ones."""
@@ -2064,8 +2183,7 @@ def keep_best(w, improve, score, rounds):
 
 
 # %% [markdown]
-# We train SARSA(λ) for 20 rounds of 25 episodes, and score each round on the same 30 starts. The best of 20 scores is
-# partly luck, so it would flatter the winner. The final test therefore uses 100 new starts.
+# We train SARSA(λ) for 20 rounds of 25 episodes, and score each round on the same 30 starts.
 
 # %% experiment="fast_car"
 rng, track, test_track = np.random.default_rng(SEED), gym.make("MountainCar-v0"), gym.make("MountainCar-v0")
@@ -2078,19 +2196,29 @@ def practise(w: np.ndarray) -> None:
         sarsa_lambda_episode(track, racing_features, greedy_policy(rng), w, alpha=0.5, gamma=1.0, lam=0.8)
 
 
-def trial(w: np.ndarray, episodes: int = 30, starts: int = 1000) -> float:
-    test_track.reset(seed=SEED + starts)
-    return evaluate(test_track, racing_features, w, episodes, rng)
+def trial(w: np.ndarray) -> float:
+    test_track.reset(seed=SEED + 1000)
+    return evaluate(test_track, racing_features, w, 30, rng)
 
 
 champion, scores = keep_best(np.zeros(racing_size), practise, trial, rounds=20)
-final_score = trial(champion, episodes=100, starts=2000)
 plots.curves({"score": scores}, "training episodes", "mean return", x=25 * np.arange(1, 21), levels={"solved": -110})
-print(f"The best checkpoint scored {max(scores):.1f}. On 100 new starts it scores {final_score:.1f}.")
+print(f"The best checkpoint scored {max(scores):.1f}.")
+
+# %% claim
+assert np.max(np.maximum.accumulate(scores) - scores) > 5
+
+# %% [markdown]
+# The score rises and falls from round to round. The best of 20 scores is partly luck, so it flatters the winner. The final
+# test therefore uses 100 new starts.
+
+# %% experiment="final_test"
+test_track.reset(seed=SEED + 2000)
+final_score = evaluate(test_track, racing_features, champion, 100, np.random.default_rng(SEED))
+print(f"On 100 new starts it scores {final_score:.1f}, which {'clears' if final_score >= -110 else 'misses'} the bar.")
 
 # %% claim
 assert final_score >= -110
-assert np.max(np.maximum.accumulate(scores) - scores) > 5
 
 # %% experiment="victory_lap"
 lap = replay(screen, lambda state: choose_action(champion, racing_features(state), 0.0, rng), seed=SEED)
@@ -2100,11 +2228,11 @@ lap
 assert lap.terminated
 
 # %% [markdown]
-# The score rises and falls from round to round, and the checkpoint clears the bar. Your agent has solved a task with
-# endlessly many states, using fewer than 2,000 numbers.
+# At −110 or better, your agent has solved a task with endlessly many states, using fewer than 2,000 numbers.
 #
-# Now make the experiment yours. Can you reach −110 with half the training, or with a quarter of the weights? Does a step
-# size that shrinks from round to round calm the curve? Compare your ideas by their scores, and save the final test for the end.
+# Now make the experiment yours. Can you reach −110 with only 100 episodes of training, or with a quarter of the weights? Does
+# a step size that shrinks from round to round calm the curve? Compare your ideas in the training cell, and run the final test
+# only on the one that you pick.
 #
 # ## Summary
 #
