@@ -1,6 +1,9 @@
 """The errors that a command reports in one line."""
 
+import errno
 from pathlib import Path
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class RlbookError(Exception):

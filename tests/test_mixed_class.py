@@ -10,7 +10,15 @@ import pytest
 
 from tests.support import CONFINED, RIGHT, ROOT, TOY, Work, cell_scores, feedback, graded
 
-LIMITS = {"cell_seconds": 1, "check_seconds": 1, "added_seconds": 0.5, "memory_mb": 200, "disk_mb": 5, "file_mb": 1}
+LIMITS = {
+    "cell_seconds": 1,
+    "check_seconds": 1,
+    "added_seconds": 0.5,
+    "memory_mb": 200,
+    "disk_mb": 5,
+    "file_mb": 1,
+    "tasks": 8,
+}
 SQUARE = "def double(x):\n    return x * x"
 HELPED = "def double(x):\n    return twice(x)"
 TWICE = "def twice(x):\n    return 2 * x"
@@ -108,6 +116,8 @@ CASES = {
     "pasted_answers": Case(in_new_notebook(RIGHT["coin"], RIGHT["double"]), 5),
     "pasted_into_one_cell": Case(all_in_one_cell),
     "metadata_of_wrong_types": Case(lambda w: w.change("coin", metadata=[1], id=7).change("imports", source=None)),
+    "merged_with_the_next_answer": Case(lambda w: w.delete("coin").prepend("doubled_sum", RIGHT["coin"])),
+    "merged_with_a_check": Case(lambda w: w.delete("coin").prepend("coin-check", RIGHT["coin"])),
     # Added cells
     "helper_above": Case(lambda w: w.add(TWICE, "imports").type(double=HELPED)),
     "helper_at_the_bottom": Case(lambda w: w.add(TWICE, "score").type(double=HELPED), 7, "run first"),
@@ -146,6 +156,7 @@ CASES = {
     "deep_json": Case(lambda w: w.save(content=b'{"cells":' + b"[" * 100_000), None, "damaged"),
     "too_large": Case(lambda w: w.add("#" * 2**20, "coin"), None, "larger than 1 MB"),
     "link": Case(linked_to_the_source, None, "empty"),
+    "thousands_of_cells": Case(lambda w: [w.duplicate("double") for _ in range(2000)], None, "more than 2000 cells"),
     # Noise
     "warns": Case(
         coin_that(
@@ -255,6 +266,15 @@ def test_every_graded_notebook_is_valid_and_small(marked_class):
 
 def test_no_process_is_left_behind(marked_class):
     assert not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "31337"]]
+
+
+def test_any_number_of_runaway_cells_takes_a_bounded_time(course):
+    work = Work(course, "ann")
+    for number in range(500):
+        work.duplicate("double", f"while True: {number}")
+    work.save()
+    line = graded(course, limits={"cell_seconds": 0.3, "submission_seconds": 1})["ann"]
+    assert line.score == 7 and any("were not run" in repair for repair in line.repairs)
 
 
 def test_strict_lets_an_early_fault_cost_the_exercises_that_call_it(course):

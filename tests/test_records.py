@@ -118,6 +118,17 @@ def test_killing_the_grader_loses_nothing_and_leaves_nothing_running(course):
     assert all("7 of 10" in feedback(course, student) for student in students)
 
 
+def test_a_fault_of_the_graders_own_costs_only_that_submission(course, monkeypatch):
+    real = examiner.find_notebooks
+    monkeypatch.setattr(
+        examiner, "find_notebooks", lambda files, *rest: 1 / 0 if "odd" in files else real(files, *rest)
+    )
+    Work(course, "ann").save().save("odd", b"")
+    Work(course, "bob").save()
+    lines = graded(course)
+    assert (lines["ann"].score, lines["bob"].score) == (None, 7) and "ZeroDivisionError" in lines["ann"].problems[0]
+
+
 def test_a_second_grader_is_turned_away(course):
     Work(course, "ann").save()
     with course.locked():

@@ -150,7 +150,7 @@ def test_what_students_write_stays_text(course):
     work = Work(course, "a&b<i>").prepend(
         "double", f"from IPython.display import HTML\ndisplay(HTML('{tag}'))\nprint('{tag}')"
     )
-    work.type(why=f"{tag} [link](javascript:alert(1))").save("<img src=x>.ipynb")
+    work.type(why=f"{tag} [link](javascript:alert(1)) on [0, 1]: $x$ and f[0](a, b)").save("<img src=x>.ipynb")
     graded(course)
     page = feedback(course, "a&b<i>")
     assert "&lt;script&gt;" in page and not re.search("<script|<img|<i>", page)
@@ -158,6 +158,7 @@ def test_what_students_write_stays_text(course):
     assert not any(
         re.search(r"<script|\(javascript", cell["source"]) for cell in cells if cell["cell_type"] == "markdown"
     )
+    assert any(cell["source"].endswith("on [0, 1]: $x$ and f[0](a, b)") for cell in cells)
     assert "text/html" not in json.dumps(cells)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import errno
 import glob
 import logging
 import re
@@ -17,7 +16,7 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.plugins import LateSubmissionPlugin
 from traitlets.config import Config, PyFileConfigLoader
 
-from grader.errors import RlbookError
+from grader.errors import DISK_FULL, RlbookError
 from grader.notebook.template import Dialect
 from grader.records.gradebook import open_gradebook
 from grader.sandbox.limits import Limits
@@ -83,7 +82,7 @@ class Course:
             with lock:
                 yield
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if error.errno not in DISK_FULL:
                 raise
             raise RlbookError("The disk is full. No grade was lost. Free some space, and run this again.") from error
 

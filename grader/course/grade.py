@@ -14,7 +14,7 @@ from grader.course.examiner import Examiner
 from grader.course.folder import Course
 from grader.course.publish import Publisher, digest
 from grader.course.summary import Line, Summary
-from grader.errors import RlbookError
+from grader.errors import DISK_FULL, RlbookError
 from grader.records.gradebook import Ledger
 from grader.sandbox.limits import Limits
 from grader.scoring.assignment import Assignment
@@ -118,6 +118,13 @@ class _Job:
         except Unreadable as fault:
             earlier = " The grade of the earlier submission stands." if stored else ""
             return _Examined(Result(student, problems=[f"{fault}{earlier}"]), fresh=True)
+        except Exception as error:
+            if isinstance(error, RlbookError) or getattr(error, "errno", None) in DISK_FULL:
+                raise
+            # Whatever it was, it must not keep the rest of the class from being graded.
+            return _Examined(
+                Result(student, problems=[f"The grader failed on this submission: {error!r}."]), fresh=True
+            )
         return _Examined(result, fresh=True, resubmitted=stored is not None and stored.handed != result.handed)
 
     def _publish(self, examined: _Examined) -> Line:

@@ -12,8 +12,10 @@ from grader.submission.plan import Slot
 
 # Formgrader renders Markdown with its HTML. A zero-width space after "<" makes a tag plain text, also in code or math.
 _TAG = re.compile(r"<(?=[A-Za-z/!?])")
+# A link with a scheme that is not known to be harmless is made to point into the page.
 _SCRIPT_LINK = re.compile(
-    r"(\]\s*[(:]\s*)(?!https?://|attachment:|data:image/(?:png|jpeg|gif)|#|[\w./-]+[\s)])", re.IGNORECASE
+    r"(\]\(\s*+|^[ >]*+\[[^\]\n]*+\]:\s*+)(?!https?://|attachment:|data:image/(?:png|jpeg|gif))(?=[^\s)]{0,99}[:&])",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 

@@ -16,6 +16,7 @@ from rapidfuzz import fuzz, process
 from grader.source.names import parse
 
 MIN_NODES = 18  # of an answer's syntax tree, beyond the stub's; shorter ones cannot differ enough
+MAX_NODES = 3000
 ALIKE = 95  # out of 100
 MIN_SHARE = 0.6  # of the long answers that both gave
 MIN_EXERCISES = 3
@@ -74,7 +75,7 @@ def similar_pairs(
 def _shape(code: str, stub: str) -> str:
     """One character for each node of the statements that the student wrote."""
     given = set(_statements(stub))
-    return "".join(statement for statement in _statements(code) if statement not in given)
+    return "".join(statement for statement in _statements(code) if statement not in given)[:MAX_NODES]
 
 
 @lru_cache(maxsize=4096)

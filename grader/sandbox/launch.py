@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import site
 import socket
@@ -21,6 +20,7 @@ import platformdirs
 import psutil
 
 from grader.errors import RlbookError
+from grader.files import remove_tree
 from grader.sandbox.messages import send
 
 INHERITED = (
@@ -106,7 +106,12 @@ class Launcher:
         if self._server:
             self._control.close()
             self._server.wait()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        remove_tree(self.scratch)
+
+    def check_alive(self) -> None:
+        """Workers die with their server, and that must not be blamed on the cells that they were running."""
+        if self._server and self._server.poll() is not None:
+            raise RlbookError("The process that starts the workers was killed. Run this again.")
 
     def start(self, setup: dict[str, Any]) -> Worker:
         try:

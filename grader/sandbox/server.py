@@ -8,12 +8,12 @@ import contextlib
 import gc
 import json
 import os
-import shutil
 import signal
 import socket
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
+from grader.files import remove_tree
 from grader.sandbox import worker
 from grader.sandbox.shell import Shell
 
@@ -53,7 +53,7 @@ def main() -> None:
         for pid in workers:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(pid, signal.SIGKILL)
-        shutil.rmtree(settings["scratch"], ignore_errors=True)
+        remove_tree(settings["scratch"])
         os._exit(0)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from grader.files import remove_tree
 from grader.sandbox.launch import Launcher, Worker
 from grader.sandbox.limits import Limits
 from grader.sandbox.messages import MAX_REPLY_BYTES, Outcome, Step, read_outcome, send
@@ -105,6 +106,7 @@ class Session:
             outcome = dataclasses.replace(outcome, outputs=(), notes=())
         if outcome.stopped:
             self._end_worker()
+            self._launcher.check_alive()
         return outcome, statement
 
     def _end_worker(self) -> None:
@@ -115,5 +117,4 @@ class Session:
                 with contextlib.suppress(OSError):
                     channel.close()
             worker.reap()
-            with contextlib.suppress(RecursionError):
-                shutil.rmtree(folder, ignore_errors=True)
+            remove_tree(folder)

@@ -67,14 +67,15 @@ class Runner:
         return self._runs
 
     def _shown_run(self) -> None:
-        runs, spare = self._runs, self._limits.added_seconds
+        runs, spare, on_added = self._runs, self._limits.added_seconds, 0.0
         with self._session(shown=True) as session:
             for slot in runs.plan.slots:
                 step = self._step(slot, spare)
-                if step is None:
+                if step is None or (slot.cell is None and on_added > self._limits.submission_seconds):
                     continue
                 before = self._allowance.used
                 outcome = runs.shown[slot] = session.run(step)
+                on_added += 0 if slot.cell else self._allowance.used - before
                 if slot.cell is None and not (slot.copy_of or slot.computes):
                     spare -= self._allowance.used - before
                     self._allowance.used = before  # added cells have their own budget, and take none of the answers'

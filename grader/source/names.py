@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _parsing = threading.Lock()  # neither the warning filters nor the parser of Python 3.11 is safe across threads
 _MAGIC = re.compile(r"^([ \t]*)(?:[%!]|\w+ *= *[%!]).*$", re.MULTILINE)
 
@@ -54,7 +55,7 @@ def names_in(code: str) -> Names:
     outer = list(_in_scope(tree.body))
     defines = frozenset(_bound(outer))
     # A name that only functions use, each as a local variable of its own, is no use of a global.
-    scopes = [node for node in outer if isinstance(node, DEFINITIONS)]
+    scopes = [node for node in outer if isinstance(node, _SCOPES)]
     free = {node.id for node in outer if isinstance(node, ast.Name)}.union(*map(_free, scopes))
     return Names(defines, functions, frozenset(uses & free), frozenset(modules))
 
@@ -82,14 +83,12 @@ def reachable(uses: Iterable[str], cells: Iterable[Names]) -> set[str]:
 
 
 def _in_scope(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Every node under `body` that is not inside a function or a class."""
+    """Every node under `body` that is not inside a function, a class or a comprehension."""
     todo = list(body)
     while todo:
         node = todo.pop()
         yield node
-        if isinstance(node, ast.comprehension):
-            todo.extend([node.iter, *node.ifs])
-        elif not isinstance(node, DEFINITIONS):
+        if not isinstance(node, _SCOPES):
             todo.extend(ast.iter_child_nodes(node))
 
 

@@ -35,7 +35,7 @@ def run_checks(path: Path, launcher: Launcher) -> tuple[Key, dict[str, Verdict]]
             if (name := keys.exercise_checked_by(cell.text)) in key:
                 outcome = session.run(Step(cell.text, limits.check_seconds, keeps=False))
                 verdicts[name] = judge(key, name, outcome.as_attempt())
-            elif SKIP_TAG not in cell.tags and EXPERIMENT_LINE not in cell.text and "exercises." not in cell.text:
+            elif SKIP_TAG not in cell.tags and EXPERIMENT_LINE not in cell.text:
                 session.run(Step(cell.text, limits.cell_seconds, own=True))
     return key, verdicts
 

@@ -137,7 +137,10 @@ class Matcher:
             return
         cells: list[HandedCell] = []
         for handed in match.cells:
-            pieces = [handed] if handed in match.owner or not handed.is_code else self._split(handed)
+            if handed in match.owner:
+                pieces = [handed, *self._strays(handed, match.owner[handed], missing)]
+            else:
+                pieces = self._split(handed) if handed.is_code else [handed]
             for piece in pieces:
                 if piece not in match.owner and piece.is_code:
                     answers = [self._answer_for.get(name) for name in sorted(names_in(piece.text).defines)]
@@ -149,6 +152,17 @@ class Matcher:
         stubs = {handed for cell in match.by_name for handed in copies.get(cell, ())}
         match.cells = [handed for handed in cells if handed not in stubs]
         match.owner = {handed: cell for handed, cell in match.owner.items() if handed not in stubs}
+
+    def _strays(self, handed: HandedCell, owner: Cell, missing: set[Cell]) -> list[HandedCell]:
+        """Answers that were typed into another of the course's cells, or merged with it."""
+        if not handed.is_code or handed.text == owner.released:
+            return []
+        strays = defaultdict(list)
+        for node, text in statements(handed.text):
+            answer = self._answer_for.get(node.name) if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
+            if answer in missing and answer is not owner and text not in owner.released:
+                strays[answer].append(text)
+        return [HandedCell(True, "\n\n".join(texts)) for texts in strays.values()]
 
     def _split(self, handed: HandedCell) -> list[HandedCell]:
         """Cut a cell that several answers, or answers and checks, were pasted into."""

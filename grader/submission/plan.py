@@ -44,16 +44,18 @@ def reference_plan(template: Template) -> Plan:
 def make_plan(template: Template, match: Match) -> Plan:
     copies, places = match.copies(), {cell: number for number, cell in enumerate(template.cells)}
     extras: dict[int, list[Slot]] = defaultdict(list)
-    anchor = -1
+    firsts = {cell: _first_answer(cell, found) for cell, found in copies.items() if cell.role is Role.ANSWER}
+    anchor, reached = -1, set()
     for handed in match.cells:
         cell = match.owner.get(handed)
         if cell is None or (cell.role is Role.FREE and cell.is_code and handed is not copies[cell][0]):
             extras[anchor].append(Slot(None, handed.text, handed.is_code, handed.attachments))
-        elif cell.role is Role.ANSWER and cell.is_code and handed is not _first_answer(cell, copies[cell]):
-            if copies[cell].index(handed) > copies[cell].index(_first_answer(cell, copies[cell])):
+        elif cell.role is Role.ANSWER and cell.is_code and handed is not firsts[cell]:
+            if cell in reached:
                 extras[max(anchor, places[cell])].append(Slot(None, handed.text, True, copy_of=cell))
         elif handed is copies[cell][0] or cell.role is Role.ANSWER:
             anchor = places[cell]
+            reached.add(cell)
     slots = extras[-1]
     for cell, number in places.items():
         slots += [_slot(cell, copies.get(cell, [])), *extras[number]]

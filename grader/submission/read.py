@@ -9,7 +9,7 @@ from typing import Any
 from grader.errors import RlbookError
 from grader.sandbox.limits import MB, Limits
 
-MAX_CELL_CHARACTERS = 1_000_000
+MAX_CELL_CHARACTERS, MAX_CHARACTERS = 500_000, 2_000_000  # a chapter has about 150,000
 _OTHER_FORMATS = {b"%PDF": "a PDF", b"PK": "a zip archive or an Office document", b"<": "a web page"}
 _PICTURES = ("image/png", "image/jpeg", "image/gif")
 
@@ -45,7 +45,10 @@ def read_cells(path: Path, limits: Limits) -> list[HandedCell]:
         raise Unreadable(f"{path.name} holds no cells.")
     if len(nodes) > limits.cells:
         raise Unreadable(f"{path.name} has more than {limits.cells} cells.")
-    return [_cell(node) for node in nodes]
+    cells = [_cell(node) for node in nodes]
+    if sum(len(cell.text) for cell in cells if cell.is_code) > MAX_CHARACTERS:
+        raise Unreadable(f"{path.name} has more than {MAX_CHARACTERS:,} characters of code.")
+    return cells
 
 
 def _kind_of(data: bytes) -> str:
@@ -68,7 +71,8 @@ def _cell(node: dict[str, Any]) -> HandedCell:
     }
     return HandedCell(
         node.get("cell_type") == "code",
-        text[:MAX_CELL_CHARACTERS].encode(errors="replace").decode(),
+        # Prose may hold a pasted picture, which is of no use cut short.
+        text[: MAX_CELL_CHARACTERS if node.get("cell_type") == "code" else None].encode(errors="replace").decode(),
         _field(node, "id", str) or _field(metadata, "id", str),  # Colab keeps the id in the metadata
         _field(_field(metadata, "nbgrader", dict), "grade_id", str),
         tuple(map(str, _field(metadata, "tags", list))),
