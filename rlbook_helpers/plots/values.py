@@ -1,21 +1,22 @@
 """Pictures of value functions and policies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from numpy.typing import ArrayLike
 
-from rlbook_helpers.envs.grid import MOVES, Grid
-from rlbook_helpers.palette import COLOURS, GREY
+from rlbook_helpers.envs.grid import MOVES, Grid, Square
+from rlbook_helpers.palette import COLOURS, GREY, RED, tint
 from rlbook_helpers.plots.canvas import labelled, panels
 
 Extent = tuple[float, float, float, float]  # the least and greatest x, then the least and greatest y
 _OUTLINED = [patheffects.withStroke(linewidth=2.5, foreground="white")]
+_BACKING = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
 
 
 def grid(
@@ -24,6 +25,8 @@ def grid(
     policy: ArrayLike | None = None,
     *,
     path: Sequence[int] = (),
+    names: Mapping[Square, str] | None = None,
+    hazards: Collection[Square] = (),
     moves: Sequence[tuple[int, int]] = tuple(MOVES.values()),
     digits: int | None = 1,
     limits: tuple[float, float] | None = None,
@@ -33,28 +36,37 @@ def grid(
     """A grid world with a value in each square, arrows for a policy, and a path through its states.
 
     `policy` holds an action for each state, or a probability for each state and action. `moves` gives each action's
-    step in (rows, columns). `limits` fixes the colour scale, and `digits=None` leaves the numbers out.
+    step in (rows, columns). `limits` fixes the colour scale, and `digits=None` leaves the numbers out. `names`
+    labels squares, and `hazards` are squares that can be entered but not stood on: they are red, and have no value.
     """
     rows, columns = layout.shape
     ax = labelled(
         ax or panels(1, size=(min(9, 0.7 * columns + 2), min(5, 0.7 * rows + 0.9)))[0], "column", "row", title
     )
-    walls = np.array([square in layout.walls for square in layout.squares()]).reshape(layout.shape)
+    blank = np.array([square in layout.walls or square in hazards for square in layout.squares()]).reshape(layout.shape)
     table = np.zeros(layout.shape) if values is None else np.asarray(values, dtype=float).reshape(layout.shape)
     shades = (ListedColormap(["white"]) if values is None else colormaps["viridis"]).with_extremes(bad="#999999")
-    image = ax.imshow(np.ma.array(table, mask=walls), cmap=shades, clim=limits)
+    image = ax.imshow(np.ma.array(table, mask=blank), cmap=shades, clim=limits)
+    for row, column in hazards:
+        ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, facecolor=tint(RED)))
     if values is not None:
         ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.2 / columns, 1)), label="value")
     ax.set(xticks=range(columns), yticks=range(rows))
     ax.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, color=GREY, linewidth=0.5)
     ax.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, color=GREY, linewidth=0.5)
-    words: dict[str, Any] = {"ha": "center", "va": "center", "path_effects": _OUTLINED, "zorder": 5}
     for square in layout.squares():
         row, column = square
+        words: dict[str, Any] = {"ha": "center", "va": "center", "path_effects": _OUTLINED, "zorder": 5}
+        if layout.state(square) in path:
+            words["bbox"] = _BACKING  # or the line would swallow a minus sign
         notes = ["start"] * (square == layout.start) + ["end"] * (square in layout.ends)
+        notes += [names[square]] if names and square in names else []
         notes += [f"{layout.rewards[square]:+g}"] if square in layout.rewards else []
-        ax.text(column, row - 0.35, " ".join(notes), fontsize="x-small", **words)
-        if values is not None and digits is not None and not walls[square]:
+        if (values is None and policy is None) or square in hazards:
+            ax.text(column, row, " ".join(notes), fontsize="small", **words)
+        else:
+            ax.text(column, row - 0.35, " ".join(notes), fontsize="x-small", **words)
+        if values is not None and digits is not None and not blank[square]:
             ax.text(
                 column, row + 0.34 * (policy is not None), f"{table[square]:z.{digits}f}", fontsize="small", **words
             )
