@@ -12,8 +12,9 @@
 # cliff.
 #
 # **You need** ε-greedy from chapter 1, values and the Bellman equation from chapter 3, and the main ideas of chapters 4
-# and 5. **It takes** about five hours, or three without the sections marked *optional*. The project uses none of those,
-# but chapter 7's SARSA(λ) builds on the ones about n-step returns and eligibility traces.
+# and 5. **It takes** about five hours, or three without the sections marked *optional*. A short course may leave those
+# out, but their points count unless your instructor says otherwise. The project uses none of them, though chapter 7's
+# SARSA(λ) builds on the ones about n-step returns and eligibility traces.
 
 # %% given="imports"
 from collections.abc import Callable
@@ -103,6 +104,10 @@ swap("[0.45, 0.65, 0.9]", "[0.7, 0.9, 0.9]")
 # %% mistake="td_by_hand"
 """The last step's target is not 0. Nothing follows the right end, but the step into it pays a reward."""
 swap("[0.45, 0.65, 0.9]", "[0.45, 0.65, 0.4]")
+
+# %% mistake="td_by_hand"
+"""V(E) has not moved. The step into the right end is a step like any other, and it gets an update too."""
+swap("[0.45, 0.65, 0.9]", "[0.45, 0.65, 0.8]")
 
 # %% mistake="td_by_hand"
 """You jump all the way to each target. With a step size of 0.5, an estimate moves only half-way."""
@@ -201,6 +206,9 @@ expect("actions of the policy state + 1", env.actions)
 env, v = ScriptedEnv(start=0, steps=steps, truncated=True), np.array([1.0, 2.0, 8.0])
 td0_episode(env, lambda state: 0, v, alpha=0.25, gamma=0.5)
 expect("v when it is truncated", v)
+env, v = ScriptedEnv(start=1, steps=[(2, 4.0)]), np.array([1.0, 2.0, 8.0])
+td0_episode(env, lambda state: 0, v, alpha=0.25, gamma=0.5)
+expect("v when it starts in state 1", v)
 ### BEGIN HIDDEN TESTS
 for truncated in (False, True):
     steps = [(int(rng.integers(5)), rng.normal()) for _ in range(10)] + [(5, rng.normal())]
@@ -231,6 +239,15 @@ swap("(target - v[state])", "target")
 """Your loop goes on after the time limit. Both flags end the episode, although only one changes the target."""
 swap("done = terminated or truncated", "done = terminated")
 
+# %% mistake="td0_episode"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
+
+# %% mistake="td0_episode"
+"""The caller's table has not changed. Store the new estimate in `v` itself, and not in a copy or in a
+variable of your own."""
+swap("v[state] += alpha", "estimate = v[state] + alpha")
+
 # %% alternative="td0_episode"
 swap("v[state] += alpha * (target - v[state])", "v[state] = (1 - alpha) * v[state] + alpha * target")
 
@@ -258,9 +275,9 @@ assert np.abs(snapshots[10_000] - [1 / 6, 2 / 6, 3 / 6, 4 / 6, 5 / 6]).max() < 0
 assert np.abs(snapshots[100] - true_values).mean() < 0.1
 
 # %% [markdown]
-# After one episode, only one bar has moved: the one beside the end where the walker left. Every other step went from a
-# 0.5 to a 0.5, and surprised nobody. Later episodes pass the news inwards. After 100 the staircase is there, and in the
-# end your estimates are within about 0.02 of 1/6 to 5/6.
+# After one episode, only one bar has moved: the one beside the end that the walker reached. Every other step went from
+# a 0.5 to a 0.5, and surprised nobody. Later episodes pass the news inwards. After 100 the staircase is there, and in
+# the end your estimates are within about 0.02 of 1/6 to 5/6.
 #
 # Was the fuss about time limits needed? Take a task with one state that pays 1 at every step for ever. With
 # $\gamma = 0.9$ it is worth $1 + 0.9 + 0.81 + \dots = 10$. We cut its episodes off after five steps, and report the cut
@@ -296,7 +313,8 @@ backups("dynamic programming", "Monte Carlo", "TD(0)")
 # Monte Carlo is *deep*: it follows one real episode to its end, and borrows no estimate. TD is neither. It samples,
 # like Monte Carlo, so it needs no model. It bootstraps, like DP, so it need not wait.
 #
-# Here are the other two in a few lines each, so that we can race them. Monte Carlo gets a constant step size too.
+# Here are the other two in a few lines each, so that we can race them. Monte Carlo gets a constant step size too. It
+# tries both of TD's, and two smaller ones as well.
 
 
 # %% given="rivals"
@@ -339,7 +357,7 @@ def errors_of(learn: Callable, times: int = 100) -> list[float]:
 
 
 race = {}
-entrants = [("TD", td0_episode, (0.05, 0.15)), ("Monte Carlo", monte_carlo_episode, (0.01, 0.02, 0.04))]
+entrants = [("TD", td0_episode, (0.05, 0.15)), ("Monte Carlo", monte_carlo_episode, (0.01, 0.02, 0.05, 0.15))]
 for name, method, alphas in entrants:
     for alpha in alphas:
         walk.reset(seed=SEED)  # every method sees the same walks
@@ -347,20 +365,23 @@ for name, method, alphas in entrants:
         race[f"{name}, α = {alpha}"] = np.array(runs)
 dp_errors = errors_of(lambda v: dp_sweep(walk.P, v, 1.0), times=30)
 left, right = plots.panels(2)
-plots.curves(race, "episode", "RMS error", title="From experience", ylim=(0, 0.3), ax=left)
-plots.curves({"DP": dp_errors}, "sweep", "RMS error", title="From the model", ylim=(0, 0.3), ax=right)
+plots.curves(race, "episode", "RMS error", title="From experience", ylim=(0, 0.4), ax=left)
+plots.curves({"DP": dp_errors}, "sweep", "RMS error", title="From the model", ylim=(0, 0.4), ax=right)
 
 # %% claim
 means = {name: runs.mean(axis=0) for name, runs in race.items()}
 assert dp_errors[19] < 0.005
-for name in ("Monte Carlo, α = 0.01", "Monte Carlo, α = 0.02", "Monte Carlo, α = 0.04"):
+ends = {alpha: means[f"Monte Carlo, α = {alpha}"][-1] for alpha in (0.01, 0.02, 0.05, 0.15)}
+assert min(ends, key=ends.get) == 0.02 and max(ends, key=ends.get) == 0.15
+for name in (f"Monte Carlo, α = {alpha}" for alpha in ends):
     assert means["TD, α = 0.05"][-1] < 0.65 * means[name][-1]
     assert means["TD, α = 0.15"][24] < means[name][24]
 assert means["TD, α = 0.15"][19] < means["TD, α = 0.05"][19] and means["TD, α = 0.15"][-1] > means["TD, α = 0.05"][-1]
 
 # %% [markdown]
-# DP is all but exact after 20 sweeps, but it was handed the rules. Of the two that must learn from experience, TD is
-# well ahead here. Its larger step size is quicker at first, and then stays noisier.
+# DP is all but exact after 20 sweeps, but it was handed the rules. The others must learn from experience. Of TD's two
+# step sizes, the larger is quicker at first, and then stays noisier. Monte Carlo cannot bear steps as large as those,
+# and ends best with 0.02. Even that leaves it well behind TD with 0.05.
 #
 # Why does TD win? A Monte Carlo target in this walk is 0 or 1, the outcome of many coin tosses. It is right on average,
 # but any one of them is far off: it has a high **variance**. A TD target depends on one toss, so it varies far less.
@@ -458,6 +479,11 @@ swap("next_action], terminated,", "next_action], False,")
 """A whole row of the table has changed. The step tells you only about the action that was taken."""
 swap("q[state, action] +=", "q[state] +=")
 
+# %% mistake="sarsa_update"
+"""The caller's table has not changed. Store the new estimate in `q` itself, and not in a copy or in a
+variable of your own."""
+swap("q[state, action] += alpha", "estimate = q[state, action] + alpha")
+
 # %% alternative="sarsa_update"
 swap("+= alpha * (target - q[state, action])", "= (1 - alpha) * q[state, action] + alpha * target")
 
@@ -520,10 +546,14 @@ expect("q when it terminates", q)
 env, q = ScriptedEnv(start=0, steps=steps, truncated=True), table.copy()
 sarsa_episode(env, lambda state: [1, 0, 1][state], q, alpha=0.25, gamma=0.5)
 expect("q when it is truncated", q)
+env, q = ScriptedEnv(start=1, steps=[(2, 4.0)]), table.copy()
+sarsa_episode(env, lambda state: [1, 0, 1][state], q, alpha=0.25, gamma=0.5)
+expect("q when it starts in state 1", q)
 ### BEGIN HIDDEN TESTS
 for truncated in (False, True):
     steps = [(int(rng.integers(4)), rng.normal()) for _ in range(10)] + [(4, rng.normal())]
-    env, q, actions = ScriptedEnv(0, steps, truncated), rng.normal(size=(5, 3)), rng.integers(3, size=12).tolist()
+    env = ScriptedEnv(int(rng.integers(4)), steps, truncated)
+    q, actions = rng.normal(size=(5, 3)), rng.integers(3, size=12).tolist()
     choose = actions.__getitem__ if truncated else in_turn(actions)
     total = sarsa_episode(env, choose, q, rng.uniform(0.1, 0.9), rng.uniform(0.5, 1))
     expect(f"total, q and actions, truncated={truncated}", (total, q, env.actions))
@@ -550,14 +580,27 @@ swap("choose(next_state)", "choose(state)")
 """You return only the last reward. Add them all up as you go."""
 swap("total += reward", "total = reward")
 
+# %% mistake="sarsa_episode"
+"""You choose at the top of the loop as well, which throws away the action that was already chosen. After the first
+choice, the only new one in each step is the next action."""
+swap("env.step(action)", "env.step(action := choose(state))")
+
+# %% mistake="sarsa_episode"
+"""You choose no next action after a truncation. It will never be taken, but the last target still needs its value."""
+swap("choose(next_state)", "(0 if terminated or truncated else choose(next_state))")
+
+# %% mistake="sarsa_episode"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
+
 # %% alternative="sarsa_episode"
 swap("next_action = choose(next_state)", "next_action = 0 if terminated else choose(next_state)")
 
 # %% [markdown]
-# Time for a maze. Every step costs 1, so the best policy is the shortest way from the start, `S`, to the goal, `G`. The
-# agent knows nothing of walls or goals: it sees only the number of its square. The function `train` joins the pieces.
-# Its `choose` looks into `q`, which your loop changes in place, so the policy improves even in the middle of an
-# episode.
+# Time for a maze. In the code, `S` is its start and `G` its goal, which the figures mark as *end*. Every step costs 1,
+# so the best policy is the shortest way. The agent knows nothing of walls or goals: it sees only the number of its
+# square. The function `train` joins the pieces. Its `choose` looks into `q`, which your loop changes in place, so the
+# policy improves even in the middle of an episode.
 
 
 # %% experiment="sarsa_in_the_maze"
@@ -656,7 +699,8 @@ swap("q[next_state].max()", "q[next_state, np.argmax(q[next_state])]")
 
 # %% [markdown] exercise="q_learning_episode" title="Q-learning" points=3 minutes=8
 # Play one episode. At each step, take the action `choose(state)`, and move `q[state, action]` towards the Q-learning
-# target, in place. Return the undiscounted sum of the rewards.
+# target, in place. Unlike SARSA, choose each action *after* the last step's update, so that the choice can use what was
+# just learned. Return the undiscounted sum of the rewards.
 #
 # Hint: is it like SARSA's loop?
 # It is simpler, and closer to `td0_episode`. The target needs no next action, so choose at the top of the loop.
@@ -689,10 +733,15 @@ env, q = ScriptedEnv(start=0, steps=steps, truncated=True), table.copy()
 q_learning_episode(env, lambda state: [1, 0, 1][state], q, alpha=0.25, gamma=0.5)
 expect("q when it is truncated", q)
 expect("the actions of that episode", env.actions)
+env, q = ScriptedEnv(start=1, steps=[(1, -20.0), (2, 4.0)]), table.copy()  # the first step bumps into a wall
+q_learning_episode(env, lambda state: int(q[state].argmax()), q, alpha=0.25, gamma=0.5)
+expect("greedy actions, with a costly bump", env.actions)
+expect("q after them, from a start in state 1", q)
 ### BEGIN HIDDEN TESTS
 for truncated in (False, True):
     steps = [(int(rng.integers(4)), rng.normal()) for _ in range(10)] + [(4, rng.normal())]
-    env, q, actions = ScriptedEnv(0, steps, truncated), rng.normal(size=(5, 3)), rng.integers(3, size=12).tolist()
+    env = ScriptedEnv(int(rng.integers(4)), steps, truncated)
+    q, actions = rng.normal(size=(5, 3)), rng.integers(3, size=12).tolist()
     total = q_learning_episode(env, actions.__getitem__, q, rng.uniform(0.1, 0.9), rng.uniform(0.5, 1))
     expect(f"total, q and actions, truncated={truncated}", (total, q, env.actions))
 ### END HIDDEN TESTS
@@ -713,6 +762,23 @@ swap("reward, next_state, terminated, gamma", "reward, state, terminated, gamma"
 # %% mistake="q_learning_episode"
 """Every update goes to the first state. After a step, the agent is somewhere new."""
 swap("        state = next_state\n", "")
+
+# %% mistake="q_learning_episode"
+"""You choose the next action before the update, as SARSA must. This target needs no next action, so learn first:
+an agent that has just bumped into a wall should know that before it chooses again."""
+swap("        action = choose(state)\n", "")
+swap("total, done = 0.0, False", "action, total, done = choose(state), 0.0, False")
+swap("        target =", "        next_action = choose(next_state)\n        target =")
+swap("state = next_state", "state, action = next_state, next_action")
+
+# %% mistake="q_learning_episode"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
+
+# %% mistake="q_learning_episode"
+"""The caller's table has not changed. Store the new estimate in `q` itself, and not in a copy or in a
+variable of your own."""
+swap("q[state, action] += alpha", "estimate = q[state, action] + alpha")
 
 # %% alternative="q_learning_episode"
 
@@ -780,6 +846,11 @@ swap("return path", "return path[:-1]")
 """You ignore the time limit. A half-trained greedy policy can walk in circles, and then nothing else would stop it."""
 swap("done = terminated or truncated", "done = terminated")
 
+# %% mistake="greedy_path"
+"""You hand the environment the highest value, which is what `max` gives. It needs the number of the action that has
+that value."""
+swap("int(q[state].argmax())", "q[state].max()")
+
 # %% alternative="greedy_path"
 swap("int(q[state].argmax())", "greedy_action(q[state], np.random.default_rng(0))")
 
@@ -828,19 +899,27 @@ for ax, (name, method) in zip(plots.panels(2), {"SARSA": sarsa_episode, "Q-learn
 
 # %% claim
 assert abs(learned["Q-learning"][0].max() + 17) < 0.5 and len(greedy_path(maze_env, learned["Q-learning"])) == 18
-assert learned["SARSA"][0].max() < -200
+chances, costs = np.zeros((40, 40)), np.zeros(40)
+for state, row in enumerate(maze_env.unwrapped.P):
+    for ((_, after, reward, ended),) in row:
+        chances[state, after] += (not ended) / 4
+        costs[state] += reward / 4
+assert -1100 < np.linalg.solve(np.eye(40) - chances, costs)[0] < -1000
+half_way, _ = train(sarsa_episode, maze_env, 40, epsilon=1.0)
+assert -400 < learned["SARSA"][0].max() < min(-200, half_way[0].max() - 50)
 
 # %% [markdown]
-# Look at the numbers. SARSA reports, in its noisy way, on the policy that it followed: a random walker is hundreds of
-# steps from the goal. (Its greedy path may be good all the same, since even a random walker is better off nearer the
-# goal.) Q-learning made the same kind of moves, and found the values of a *perfect* walker. It can learn from anybody's
-# experience, even old recordings, and chapter 8 will make much of that.
+# Look at the numbers. SARSA is learning about the policy that it followed. A random walker needs about 1,000 steps from
+# the start, and after 80 episodes SARSA's estimate has passed −200 and is still sinking. (Its greedy path may be good
+# all the same, since even a random walker is better off nearer the goal.) Q-learning made the same kind of moves, and
+# found the values of a *perfect* walker. It can learn from anybody's experience, even old recordings, and chapter 8
+# will make much of that.
 #
 # ### Your own maze
 #
-# Edit the drawing, and run the cell again. `#` is a wall, `G` a goal, and `T` a trap, which costs 10 to step on. As
-# drawn, the detour is just long enough for the trap to be the cheaper way. Can you change the agent's mind by moving a
-# wall? What does it do with two goals? A larger maze may need more episodes.
+# Edit the drawing, and run the cell again. `#` is a wall, `G` a goal, and `T` a trap. A step onto a trap costs 10
+# instead of the usual 1. As drawn, crossing it costs 11 and the way round costs 12, so the trap just wins. Can you
+# change the agent's mind by moving a wall? What does it do with two goals? A larger maze may need more episodes.
 
 # %% experiment="your_maze"
 my_maze = text_maze("""
@@ -853,7 +932,8 @@ my_maze = text_maze("""
 my_env = gym.make("rlbook/GridWorld-v0", grid=my_maze, max_episode_steps=1000)
 my_q, _ = train(q_learning_episode, my_env, episodes=400)
 my_path = greedy_path(my_env, my_q)
-plots.grid(my_maze, my_q.max(axis=1), path=my_path, digits=0, title="Your maze")
+traps = dict.fromkeys(my_maze.rewards, "trap")
+plots.grid(my_maze, my_q.max(axis=1), path=my_path, names=traps, digits=0, title="Your maze")
 if divmod(my_path[-1], my_maze.shape[1]) in my_maze.ends:
     print(f"The greedy path reaches a goal in {len(my_path) - 1} steps.")
 else:
@@ -1022,7 +1102,8 @@ assert set(drawn) == {0, 1, 2} and abs(np.mean(drawn) - averaged) < 0.05 and np.
 # %% [markdown]
 # Expected SARSA aims where SARSA aims on average, without the scatter. It also ties the family together: put
 # $\varepsilon = 0$ in its target, and all the weight goes to the best action, which is Q-learning. You will race all
-# three in the project. In a short course, go there now.
+# three in the project. Everything between here and there is optional, so in a short course, scroll down to the heading
+# *Project: walking along a cliff*.
 #
 # ## When the maximum lies *(optional)*
 #
@@ -1049,7 +1130,7 @@ plots.graph(rooms, ways, notes={"hall": "(start)"}, ends=["outside", "outside "]
 # $$R_{t+1} + \gamma\,Q_2\big(S_{t+1},\, \arg\max_a Q_1(S_{t+1}, a)\big),$$
 #
 # where $\arg\max$ means "the action with the largest". If $Q_2$ learns, they swap roles. Say that the next state's
-# values are 2, 6, 4 in $Q_1$ and 5, 1, 3 in $Q_2$. Then $Q_1$ picks the middle action, and the next value in its target
+# values are 2, 6, 4 in $Q_1$ and 5, 1, 4 in $Q_2$. Then $Q_1$ picks the middle action, and the next value in its target
 # is $Q_2$'s sober 1, not its own 6.
 
 # %% [markdown] exercise="double_q_update" title="Double Q-learning" points=3 minutes=10
@@ -1058,7 +1139,7 @@ plots.graph(rooms, ways, notes={"hall": "(start)"}, ends=["outside", "outside "]
 # reward alone as its target.
 #
 # The check calls your function many times, and lists the different pairs `[q1[state, action], q2[state, action]]` that
-# result.
+# result. It also makes sure that generators with the same seed give the same result.
 #
 # Hint: must I write the update twice?
 # No. After the toss, give the tables two new names, such as `learner` and `judge`. A new name does not copy an array,
@@ -1094,10 +1175,11 @@ def updated(tables, rng, reward=-1.0, terminated=False, alpha=0.25, gamma=0.5):
     return q1[0, 2], q2[0, 2]
 
 
-tables, coin = np.array([[[0, 0, 8.0], [2, 6, 4]], [[0, 0, 4.0], [5, 1, 3]]]), np.random.default_rng(0)
+tables, coin = np.array([[[9, 0, 8.0], [2, 6, 4]], [[0, 0, 4.0], [5, 1, 4]]]), np.random.default_rng(0)
 expect("the example above", {updated(tables, coin) for _ in range(40)})
 expect("a terminal step", {updated(tables, coin, terminated=True) for _ in range(40)})
 expect.shares("how often q1 and q2 learn", lambda rng: int(updated(tables, rng)[0] == 8), outcomes=2)
+expect("different results from one seed", len({updated(tables, np.random.default_rng(1)) for _ in range(30)}))
 ### BEGIN HIDDEN TESTS
 for terminated in (False, True):
     tables, coin = rng.normal(size=(2, 2, 6)), np.random.default_rng(0)
@@ -1122,6 +1204,20 @@ swap("rng.random() < 0.5", "True")
 # %% mistake="double_q_update"
 """You bootstrap past the end of the episode. After a terminal step, neither table has anything to add."""
 swap("best], terminated,", "best], False,")
+
+# %% mistake="double_q_update"
+"""You pick the next action with the sum of the tables, so the judge has a say in what it judges. The sum is for
+acting. In the target, the table that learns picks alone."""
+swap("learner[next_state].argmax()", "(q1 + q2)[next_state].argmax()")
+
+# %% mistake="double_q_update"
+"""You pick the best action of the state that was left. The target looks ahead, to the state that was reached."""
+swap("learner[next_state].argmax()", "learner[state].argmax()")
+
+# %% mistake="double_q_update"
+"""Your coin does not come from the `rng` passed in, so the same seed gives different results, and no experiment
+could be repeated."""
+swap("rng.random()", "np.random.random()")
 
 # %% alternative="double_q_update"
 swap("rng.random() < 0.5", "rng.integers(2) == 1")
@@ -1158,8 +1254,8 @@ def visits_to_the_casino(double: bool, env: gym.Env, rng: np.random.Generator) -
 
 doors, rng, lured = gym.make("rlbook/TwoDoors-v0").unwrapped, np.random.default_rng(SEED), {}
 doors.reset(seed=SEED + 1)
-for name, double in {"Q-learning": False, "Double Q-learning": True}.items():
-    lured[name] = np.array([visits_to_the_casino(double, doors, rng) for _ in progress(range(600), name)])
+for gambler, double in {"Q-learning": False, "Double Q-learning": True}.items():
+    lured[gambler] = np.array([visits_to_the_casino(double, doors, rng) for _ in progress(range(600), gambler)])
 plots.curves(lured, "episode", "left door taken (%)", smooth=3, levels={"the best possible": 5}, ylim=(0, 100))
 
 # %% claim
@@ -1306,8 +1402,9 @@ assert liked == sorted(liked, reverse=True) and liked[0] > liked[-1]
 
 # %% [markdown] exercise="n_step_sarsa_episode" title="n-step SARSA" points=4 minutes=20
 # Write `sarsa_episode` again, with a waiting list, and make each update as soon as the table above does. Every target
-# ends with the value of the newest `next_state` and `next_action`, unless the episode has terminated. Change `q` in
-# place, and return the undiscounted sum of the rewards.
+# ends with the value of the newest `next_state` and `next_action`, unless the episode has terminated. (For the last
+# updates, you may look that value up once or each time.) Change `q` in place, and return the undiscounted sum of the
+# rewards.
 #
 # Hint: how do I keep the list?
 # Keep two: one of `(state, action)` pairs, and one of their rewards. `append` adds at the back, and `pop(0)` removes
@@ -1353,10 +1450,14 @@ for name, n, truncated in [("n = 1", 1, False), ("n = 3, truncated", 3, True), (
     q = table.copy()
     n_step_sarsa_episode(ScriptedEnv(0, steps, truncated), lambda state: state % 2, q, alpha=0.25, gamma=0.5, n=n)
     expect(f"q for {name}", q)
+q = table.copy()
+n_step_sarsa_episode(ScriptedEnv(start=1, steps=steps[1:]), lambda state: state % 2, q, alpha=0.25, gamma=0.5, n=2)
+expect("q when it starts in state 1", q)
 ### BEGIN HIDDEN TESTS
 for n, truncated in [(1, True), (2, True), (4, False), (5, True), (20, False)]:
     steps = [(int(rng.integers(4)), rng.normal()) for _ in range(10)] + [(4, rng.normal())]
-    env, q, actions = ScriptedEnv(0, steps, truncated), rng.normal(size=(5, 3)), rng.integers(3, size=12).tolist()
+    env = ScriptedEnv(int(rng.integers(4)), steps, truncated)
+    q, actions = rng.normal(size=(5, 3)), rng.integers(3, size=12).tolist()
     choose = actions.__getitem__ if truncated else in_turn(actions)
     total = n_step_sarsa_episode(env, choose, q, rng.uniform(0.1, 0.9), rng.uniform(0.5, 1), n)
     expect(f"total, q and actions, n={n}", (total, q, env.actions))
@@ -1378,6 +1479,29 @@ swap("next_action], terminated,", "next_action], done,")
 # %% mistake="n_step_sarsa_episode"
 """Old rewards stay in your list after their step has left. A step's return begins with its own reward."""
 swap("            rewards.pop(0)\n", "")
+
+# %% mistake="n_step_sarsa_episode"
+"""Your targets end with the best next action. SARSA counts on the one that the agent has chosen."""
+swap("q[next_state, next_action]", "q[next_state].max()")
+
+# %% mistake="n_step_sarsa_episode"
+"""You choose the next action for the state that was just left. It will be taken in the state that was reached."""
+swap("choose(next_state)", "choose(state)")
+
+# %% mistake="n_step_sarsa_episode"
+"""You choose no next action after a truncation. It will never be taken, but the last target still needs its value."""
+swap("choose(next_state)", "(0 if terminated or truncated else choose(next_state))")
+
+# %% mistake="n_step_sarsa_episode"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
+
+# %% alternative="n_step_sarsa_episode"
+swap("q[next_state, next_action], terminated", "last_value, terminated")
+swap(
+    "        rewards.append(reward)\n",
+    "        rewards.append(reward)\n        last_value = q[next_state, next_action]\n",
+)
 
 # %% alternative="n_step_sarsa_episode"
 
@@ -1406,9 +1530,10 @@ field = text_maze("S.....\n......\n......\n.....G", step_reward=0, goal_reward=1
 field_env, trip = gym.make("rlbook/GridWorld-v0", grid=field), [2, 2, 1, 1, 0, 0, 1, 1, 2, 2, 2, 1]
 path = [field_env.reset()[0]] + [field_env.step(action)[0] for action in trip]
 after_trip = {n: np.zeros((24, 4)) for n in (1, 5)}
-for ax, (n, q) in zip(plots.panels(2, size=(5, 3.2)), after_trip.items()):
-    n_step_sarsa_episode(field_env, in_turn(trip), q, alpha=1.0, gamma=0.9, n=n)
-    plots.grid(field, q.max(axis=1), path=path, digits=2, limits=(0, 1), title=f"{n}-step SARSA, one episode", ax=ax)
+for ax, (depth, trip_q) in zip(plots.panels(2, size=(5, 3.2)), after_trip.items()):
+    n_step_sarsa_episode(field_env, in_turn(trip), trip_q, alpha=1.0, gamma=0.9, n=depth)
+    title = f"{depth}-step SARSA, one episode"
+    plots.grid(field, trip_q.max(axis=1), path=path, digits=2, limits=(0, 1), title=title, ax=ax)
 
 # %% claim
 assert [np.count_nonzero(q) for q in after_trip.values()] == [1, 5]
@@ -1688,6 +1813,7 @@ for name, env, episodes in [
     ("one episode", ScriptedEnv(0, straight), 1),
     ("a state visited twice", ScriptedEnv(0, looping), 1),
     ("a truncated episode", ScriptedEnv(0, straight, truncated=True), 1),
+    ("a start in state 1", ScriptedEnv(1, straight[1:]), 1),
     ("two episodes", ScriptedEnv(0, straight), 2),
 ]:
     v = np.array([1.0, 2.0, 4.0, 8.0])
@@ -1697,7 +1823,7 @@ expect("their actions", env.actions)
 ### BEGIN HIDDEN TESTS
 for truncated in (False, True):
     steps = [(int(rng.integers(4)), rng.normal()) for _ in range(8)] + [(4, rng.normal())]
-    env, v = ScriptedEnv(0, steps, truncated), rng.normal(size=5)
+    env, v = ScriptedEnv(int(rng.integers(4)), steps, truncated), rng.normal(size=5)
     td_lambda(env, lambda state: state % 3, v, 3, rng.uniform(0.1, 0.4), *rng.uniform(0.5, 1, size=2))
     expect(f"v and actions, truncated={truncated}", (v, env.actions))
 ### END HIDDEN TESTS
@@ -1727,6 +1853,21 @@ swap("v += alpha", "v = v + alpha")
 # %% mistake="td_lambda"
 """You do not bootstrap at the time limit. Only a terminated step leaves the next value out of the error."""
 swap("v[next_state], terminated,", "v[next_state], terminated or truncated,")
+
+# %% mistake="td_lambda"
+"""Your traces vanish after one step, which leaves TD(0). Are they in an array of whole numbers? That rounds a
+faded trace down to 0. `np.zeros` makes an array of floats."""
+swap("np.zeros(v.shape)", "np.array([0] * len(v))")
+swap("traces *= gamma * lam", "traces[:] = traces * gamma * lam")
+
+# %% mistake="td_lambda"
+"""Your traces are in an array of whole numbers, which cannot hold a faded trace. `np.zeros` makes an array of
+floats."""
+swap("np.zeros(v.shape)", "np.array([0] * len(v))")
+
+# %% mistake="td_lambda"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
 
 # %% alternative="td_lambda"
 swap("            traces *= gamma * lam\n", "")
@@ -1814,7 +1955,7 @@ def sarsa_lambda(
 # %% check="sarsa_lambda"
 steps, table = [(1, 1.0), (0, -2.0), (2, 4.0)], np.array([[1.0, 3.0], [2.0, 6.0], [8.0, 4.0]])
 for name, choose, truncated, episodes in [
-    ("actions 1, 1, 0 in turn", in_turn([1, 1, 0, 1, 1, 1]), False, 1),
+    ("actions 1, 1, 0 in turn", in_turn([1, 1, 0, 0, 1, 1]), False, 1),
     ("a pair used twice", lambda state: [1, 0, 1][state], False, 1),
     ("a truncated episode", lambda state: [1, 0, 1][state], True, 1),
     ("two episodes", lambda state: [1, 0, 1][state], False, 2),
@@ -1823,10 +1964,16 @@ for name, choose, truncated, episodes in [
     totals = sarsa_lambda(ScriptedEnv(0, steps, truncated), choose, q, episodes, alpha=0.25, gamma=0.5, lam=0.8)
     expect(name, q)
 expect("their totals", totals)
+q = table.copy()
+sarsa_lambda(
+    ScriptedEnv(start=1, steps=steps[1:]), lambda state: [1, 0, 1][state], q, 1, alpha=0.25, gamma=0.5, lam=0.8
+)
+expect("a start in state 1", q)
 ### BEGIN HIDDEN TESTS
 for truncated, episodes in [(False, 1), (False, 3), (True, 2)]:
     steps = [(int(rng.integers(4)), rng.normal()) for _ in range(8)] + [(4, rng.normal())]
-    env, q, actions = ScriptedEnv(0, steps, truncated), rng.normal(size=(5, 3)), rng.integers(3, size=10).tolist()
+    env = ScriptedEnv(int(rng.integers(4)), steps, truncated)
+    q, actions = rng.normal(size=(5, 3)), rng.integers(3, size=10).tolist()
     choose = in_turn(actions) if episodes == 1 else actions.__getitem__
     totals = sarsa_lambda(env, choose, q, episodes, rng.uniform(0.1, 0.6), *rng.uniform(0.5, 1, size=2))
     expect(f"totals and q of {episodes} episodes", (totals, q))
@@ -1858,6 +2005,27 @@ swap("next_action], terminated,", "next_action], terminated or truncated,")
 """You choose one action for the error, and then choose again for the step. The agent must take the action that the
 error counted on."""
 swap("= next_state, next_action, terminated", "= next_state, choose(next_state), terminated")
+
+# %% mistake="sarsa_lambda"
+"""The caller's table has not changed. `q = q + ...` makes a new array, while `+=` works in place."""
+swap("q += alpha", "q = q + alpha")
+
+# %% mistake="sarsa_lambda"
+"""You clear the traces of the state's other actions. Some books do, but here they stay as they are, and fade."""
+swap("traces[state, action] = 1", "traces[state] = np.eye(q.shape[1])[action]")
+
+# %% mistake="sarsa_lambda"
+"""You choose at the top of the loop as well, which throws away the action that was already chosen. After the first
+choice, the only new one in each step is the next action."""
+swap("env.step(action)", "env.step(action := choose(state))")
+
+# %% mistake="sarsa_lambda"
+"""You choose no next action after a truncation. It will never be taken, but the last target still needs its value."""
+swap("choose(next_state)", "(0 if terminated or truncated else choose(next_state))")
+
+# %% mistake="sarsa_lambda"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
 
 # %% alternative="sarsa_lambda"
 swap("next_action = choose(next_state)", "next_action = 0 if terminated else choose(next_state)")
@@ -1903,7 +2071,7 @@ learners = {
     "SARSA(λ = 0.9)": lambda env, choose, q, alpha, gamma: sarsa_lambda(env, choose, q, 1, alpha, gamma, 0.9),
 }
 lengths = {name: np.array([steps_taken(learners[name], run) for run in progress(range(12), name)]) for name in learners}
-plots.curves(lengths, "episode", "steps to the goal", levels={"shortest way": 17}, ylim=(0, None))
+plots.curves(lengths, "episode", "steps to the goal", levels={"shortest way": 17}, yscale="log", ylim=(10, 2000))
 
 # %% claim
 early = {name: steps[:, 4:12].mean() for name, steps in lengths.items()}
@@ -1911,9 +2079,9 @@ assert early["SARSA"] > 2 * early["5-step SARSA"] > 4 * early["SARSA(λ = 0.9)"]
 assert lengths["SARSA(λ = 0.9)"][:, 4].mean() < 40 and lengths["SARSA"][:, 4].mean() > 200
 
 # %% [markdown]
-# All three stumble on the goal by luck the first time. After that, the further back a method passes the news, the
-# sooner it learns. SARSA(λ) is close to the shortest way by its fifth episode, while one-step SARSA still wanders for
-# hundreds of steps.
+# The scale is logarithmic: each labelled line is ten times the one below. All three stumble on the goal by luck the
+# first time. After that, the further back a method passes the news, the sooner it learns. SARSA(λ) is close to the
+# shortest way by its fifth episode, while one-step SARSA still wanders for hundreds of steps.
 #
 # ## Project: walking along a cliff
 #
@@ -1924,16 +2092,17 @@ assert lengths["SARSA(λ = 0.9)"][:, 4].mean() < 40 and lengths["SARSA"][:, 4].m
 # %% experiment="cliff_picture"
 cliff = gym.make("CliffWalking-v1", max_episode_steps=1000)
 drop = [(3, column) for column in range(1, 11)]
-cliff_map = Grid((4, 12), start=(3, 0), ends=[(3, 11)], walls=drop, rewards=dict.fromkeys(drop, -100))  # for pictures
-plots.grid(cliff_map, title="The cliff")
+cliff_map = Grid((4, 12), start=(3, 0), ends=[(3, 11)], rewards=dict.fromkeys(drop, -100))  # for pictures
+plots.grid(cliff_map, hazards=drop, title="The cliff")
 
 # %% [markdown]
 # Two of our three contestants are ready. The third is yours to build, and this time nobody hands you a policy.
 
 # %% [markdown] exercise="train_expected_sarsa" title="a whole agent" points=4 minutes=15
 # Train Expected SARSA for `episodes` episodes. At each step, pick an action with `epsilon_greedy`, take it, and move
-# its entry of `q` towards your `expected_sarsa_target`, in place. The same `epsilon` serves for acting and for the
-# target. Return a list with each episode's undiscounted total reward.
+# its entry of `q` towards your `expected_sarsa_target`, in place. As in Q-learning, pick each action after the last
+# step's update. The same `epsilon` serves for acting and for the target, and all randomness comes from `rng`. Return a
+# list with each episode's undiscounted total reward.
 #
 # Hint: which loop is it most like?
 # That of `q_learning_episode`, since the target needs no next action. Put it inside a loop over episodes.
@@ -1979,7 +2148,12 @@ expect("q after them", q)
 env, q = ScriptedEnv(0, [(1, -1.0)], truncated=True, n_actions=3), np.array([[0.0, 0.0, 0.0], [2.0, 6.0, 4.0]])
 train_expected_sarsa(env, q, 1, alpha=0.25, gamma=0.5, epsilon=0.3, rng=rng)
 expect("a truncated step, with epsilon = 0.3", q[0, env.actions[0]])
+env, q = ScriptedEnv(1, [(1, -20.0), (2, 4.0)], n_actions=2), np.array([[1.0, 3.0], [6.0, 2.0], [8.0, 4.0]])
+train_expected_sarsa(env, q, 1, alpha=0.25, gamma=0.5, epsilon=0.0, rng=rng)  # the first step bumps into a wall
+expect("greedy actions, with a costly bump", env.actions)
+expect("q after them, from a start in state 1", q)
 expect.shares("actions with epsilon = 0.8", first_action, outcomes=2, draws=200)
+expect("different actions from one seed", len({first_action(np.random.default_rng(1)) for _ in range(30)}))
 ### BEGIN HIDDEN TESTS
 for truncated in (False, True):
     steps = [(state, rng.normal()) for state in range(1, 6)]
@@ -2010,6 +2184,26 @@ swap("next_state, terminated, gamma", "next_state, terminated or truncated, gamm
 # %% mistake="train_expected_sarsa"
 """The total runs on from one episode into the next. Each episode's total starts from zero."""
 swap("total, done = 0.0, False", "total, done = totals[-1] if totals else 0.0, False")
+
+# %% mistake="train_expected_sarsa"
+"""You choose the next action before the update, as SARSA must. This target needs no next action, so learn first:
+an agent that has just bumped into a wall should know that before it chooses again."""
+swap("            action = epsilon_greedy(q[state], epsilon, rng)\n", "")
+swap("total, done = 0.0, False", "action, total, done = epsilon_greedy(q[state], epsilon, rng), 0.0, False")
+swap(
+    "            target =",
+    "            next_action = epsilon_greedy(q[next_state], epsilon, rng)\n            target =",
+)
+swap("state, done = next_state,", "state, action, done = next_state, next_action,")
+
+# %% mistake="train_expected_sarsa"
+"""Your choices do not come from the `rng` passed in, so the same seed gives different actions, and no experiment
+could be repeated."""
+swap("epsilon, rng)", "epsilon, np.random.default_rng())")
+
+# %% mistake="train_expected_sarsa"
+"""You take it that every episode starts in state 0. `env.reset()` tells you where it really starts."""
+swap("state, _ = env.reset()", "state, _ = 0, env.reset()")
 
 # %% alternative="train_expected_sarsa"
 swap(
@@ -2045,14 +2239,14 @@ assert late["Expected SARSA"] > late["SARSA"] + 2 and abs(late["Expected SARSA"]
 # %% [markdown]
 # Q-learning comes last, by a long way. It averages about −50 an episode, and SARSA loses only about half as much.
 # Sutton and Barto's textbook shows about −50 and −25, and your code is within about three points of both. Expected
-# SARSA does better still. To see why, switch exploring off. We draw each method's greedy path on the mean of its twenty
-# tables, and also try each table alone.
+# SARSA beats them both, at about −21. To see why, switch exploring off. We draw each method's greedy path on the mean
+# of its twenty tables, and also try each table alone.
 
 # %% experiment="cliff_paths"
 routes, greedy_returns = {}, {}
 for ax, (name, tables) in zip(plots.panels(1, rows=3, size=(6.5, 2.6)), cliff_tables.items()):
     routes[name] = greedy_path(cliff, np.mean(tables, axis=0))
-    plots.grid(cliff_map, path=routes[name], title=f"{name}: {len(routes[name]) - 1} steps", ax=ax)
+    plots.grid(cliff_map, path=routes[name], hazards=drop, title=f"{name}: {len(routes[name]) - 1} steps", ax=ax)
     greedy_returns[name] = [sum(run_episode(cliff, lambda state: q[state].argmax())) for q in tables]
     print(f"{name:15} greedy returns:", *greedy_returns[name])
 
@@ -2062,12 +2256,23 @@ for name in ("SARSA", "Expected SARSA"):
     assert routes[name][-1] == 47 and not set(routes[name]) & set(range(27, 34))
 assert np.median(greedy_returns["SARSA"]) == -17 and np.median(greedy_returns["Expected SARSA"]) == -15
 assert min(greedy_returns["Expected SARSA"]) >= -17
+exact = np.zeros((48, 4))
+for _ in range(300):  # value iteration for an agent that has to explore one step in ten
+    worth = 0.9 * exact.max(axis=1) + 0.1 * exact.mean(axis=1)
+    outcomes = [[cliff.unwrapped.P[state][action][0] for action in range(4)] for state in range(48)]
+    exact = np.array([[reward + worth[after] * (not ended) for _, after, reward, ended in row] for row in outcomes])
+assert greedy_path(cliff, exact) == routes["Expected SARSA"] == [36, 24, *range(12, 24), 35, 47]
+calmer = [on_the_cliff("SARSA", run, alpha=0.1)[0] for run in range(20)]
+assert [len(greedy_path(cliff, q)) - 1 for q in calmer].count(15) > 10
 
 # %% [markdown]
-# Q-learning has found the optimal route, worth −13, every time. SARSA takes the long way round, and Expected SARSA the
-# middle one. You may also see a −1000 in SARSA's row. Its noisy targets and the large step size keep its table jumping
-# about, so that a greedy policy, frozen at an unlucky moment, can walk in circles until the time limit. Expected
-# SARSA's steadier targets spare it that.
+# Q-learning has found the optimal route, worth −13, every time. Expected SARSA takes the middle one, which is the best for
+# an agent that explores one step in ten: from there, a fall needs two slips.
+#
+# SARSA aims at the same values, so why does it go the long way round? It feels each rare slip at full strength, and
+# with $\alpha = 0.5$ a single one can spoil a good action's estimate. Being greedy, it then seldom tries that action
+# again. With $\alpha = 0.1$, it too usually takes the middle route. The same noise explains any −1000 in its row: a
+# table that keeps jumping about, frozen at an unlucky moment, can lead in circles until the time limit.
 
 # %% [markdown] written="the_cliff" title="the best route and the worst score" points=2
 # Explain why Q-learning learns the better route and yet earns less, by what each of the two targets says about a square
@@ -2097,7 +2302,7 @@ assert min(greedy_returns["Expected SARSA"]) >= -17
 def show_cliff(method: str, epsilon: float, alpha: float) -> None:
     q, totals = on_the_cliff(method, run=0, epsilon=epsilon, alpha=alpha)
     title = f"{method}: greedy path, and an online return of {np.mean(totals[-100:]):.0f} in the last 100 episodes"
-    plots.grid(cliff_map, q.max(axis=1), path=greedy_path(cliff, q), digits=0, title=title)
+    plots.grid(cliff_map, q.max(axis=1), path=greedy_path(cliff, q), hazards=drop, digits=0, title=title)
 
 
 dials = {"method": list(online), "epsilon": [0, 0.01, 0.1, 0.2, 0.3], "alpha": [0.1, 0.25, 0.5, 1]}
