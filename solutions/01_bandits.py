@@ -146,7 +146,7 @@ swap("rng.integers", "np.random.default_rng(0).integers")
 
 # %% mistake="random_action"
 """Your randomness comes from somewhere else, so an experiment could never be repeated. Draw from `rng`."""
-swap("rng.integers", "np.random.default_rng().integers")
+swap("rng.integers", "np.random.randint")
 
 # %% mistake="random_action"
 """Rounding gives the first and the last action only half as much room as the others."""
@@ -427,7 +427,7 @@ swap("q[action] += (reward - q[action])", "q[action] = (q[action] * (counts[acti
 def greedy_action(q: np.ndarray, rng: np.random.Generator) -> int:
     """An action with the highest value, with ties broken at random. `q` has shape (actions,)."""
     ### BEGIN SOLUTION
-    values = q.tolist()  # on so few numbers, a list is quicker than an array
+    values = np.asarray(q).tolist()  # on so few numbers, a list is quicker than an array
     top = max(values)
     best = [action for action, value in enumerate(values) if value == top]
     return int(best[0] if len(best) == 1 else rng.choice(best))

@@ -73,6 +73,14 @@ def test_an_unknown_slip_gets_a_clue_from_its_values(notebook, body, clue):
     assert clue in " ".join(notebook(f"def softmax(p): {body}", "softmax-check").split())
 
 
+def test_another_error_of_a_known_mistakes_type_is_not_taken_for_it(notebook):
+    known = "def run_episode(env, policy): policy(env.reset())"
+    assert (
+        "`env.reset()` returns two things" in (said := notebook(known, "run_episode-check")) and "somewhat" not in said
+    )
+    assert "somewhat like" in notebook("def run_episode(env, policy): len(3)", "run_episode-check")
+
+
 def test_a_stub_is_not_attempted_and_is_named_by_what_needs_it(notebook):
     assert "not attempted yet" in notebook("softmax", "softmax-check")
     caller = "def update_preferences(preferences, **_): softmax(preferences)"

@@ -91,12 +91,14 @@ class Prover:
             if not attempt.failure and all(c.accepts(v, MISTAKE_SURPRISE) for c, v in zip(exercise.cases, values)):
                 cause = "passes the visible cases, or may by chance. Add a case that catches it, or more draws."
                 raise self._fault(name, cause, variant)
-            mistake = Mistake(variant.why, values, attempt.failure.kind if attempt.failure else None)
+            stop = attempt.failure
+            mistake = Mistake(variant.why, values, *((stop.kind, stop.function, stop.message) if stop else ()))
             mistake = _steady_mistake(exercise, mistake, before.get(variant.why))
             exercise = self.visible[name] = dataclasses.replace(exercise, mistakes=(*exercise.mistakes, mistake))
             attempts.append((variant, attempt))
         for variant, attempt in attempts:
-            if judge(self.visible, name, attempt).advice != variant.why:
+            found = judge(self.visible, name, attempt).mistake
+            if found is None or found.why != variant.why:
                 raise self._fault(name, "gives the results of another mistake. Add a case that parts them.", variant)
         self._define(session, answer, answer.full)
 
@@ -163,7 +165,9 @@ def _steady(case: Case, before: Case | None) -> Case:
 
 
 def _steady_mistake(exercise: ExerciseKey, mistake: Mistake, before: Mistake | None) -> Mistake:
-    if before is None or (before.error, len(before.values)) != (mistake.error, len(mistake.values)):
+    if before is None or (before.error, before.function) != (mistake.error, mistake.function):
+        return mistake
+    if len(before.values) != len(mistake.values):
         return mistake
     return before if all(map(_alike, exercise.cases, before.values, mistake.values)) else mistake
 

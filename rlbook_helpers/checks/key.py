@@ -17,6 +17,8 @@ class Mistake:
     why: str
     values: list[Any]
     error: str | None = None
+    function: str = ""  # in which the exception arose
+    message: str = ""
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Verdict:
     def advice(self) -> str:
         """The matching mistake's explanation, or else what the wrong values themselves suggest."""
         if self.mistake:
-            return self.mistake.why if self.exactly else f"Part of this looks like a common slip. {self.mistake.why}"
+            return self.mistake.why if self.exactly else f"This looks somewhat like a common slip: {self.mistake.why}"
         clues = (_clue(row.case, row.actual) for row in self.rows if row.ran and not row.right)
         return next(filter(None, clues), "")
 
@@ -80,21 +80,23 @@ def _stub_reached(key: Key, failure: Failure | None) -> ExerciseKey | None:
 
 
 def _diagnose(exercise: ExerciseKey, rows: tuple[Row, ...], failure: Failure | None) -> tuple[Mistake | None, bool]:
-    """The mistake with just these results, or else one whose every symptom shows, beside those of a second slip."""
+    """The mistake with just these results, or else one that shows beside a second slip or with another message."""
     partly = None
     for mistake in exercise.mistakes:
         reached = sum(row.ran for row in rows) == len(mistake.values)
-        if not reached or mistake.error != (failure and failure.kind):
+        if not reached or (mistake.error, mistake.function) != (
+            (failure.kind, failure.function) if failure else (None, "")
+        ):
             continue
         same = [row.case.expecting(value).accepts(row.actual) for row, value in zip(rows, mistake.values)]
-        if all(same):
+        if all(same) and (failure is None or failure.message == mistake.message):
             return mistake, True
         symptoms = [
             alike and not row.right
             for row, value, alike in zip(rows, mistake.values, same)
             if not row.case.accepts(value)
         ]
-        if symptoms and all(symptoms):
+        if all(same) or (symptoms and all(symptoms)):
             partly = partly or mistake
     return partly, False
 
