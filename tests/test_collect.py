@@ -1,6 +1,7 @@
 """Sorting a download into `submitted/`."""
 
 import io
+import zipfile
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from grader.course.collect import collect
 from grader.errors import RlbookError
 from grader.records.students import read_students
-from tests.support import TOY, make_zip
+from tests.support import TOY, TOY_SOURCE, Work, graded, make_zip, run
 
 
 def collected(course, tmp_path, files, **options):
@@ -66,7 +67,7 @@ def test_the_latest_attempt_with_a_notebook_counts_and_none_is_destroyed(course,
     }
     result, files = collected(course, tmp_path, download, zone=ZoneInfo("America/New_York"))
     assert files == {"jo-smith-12/hw.ipynb": "second", "jo-smith-12/timestamp.txt": "2027-03-02 02:35:00 UTC\n"}
-    assert "holds no notebook" in result.notes[0] and result.unplaced == []
+    assert "holds no answered notebook" in result.notes[0] and result.unplaced == []
     assert collected(course, tmp_path, download, zone=ZoneInfo("America/New_York"))[0].unchanged == ["jo-smith-12"]
     kept = sorted(path.read_text() for path in course.root.glob("attempts/*/*/*/*") if path.name != "timestamp.txt")
     assert kept == ["first", "third"]
@@ -111,7 +112,7 @@ def test_a_students_own_zip_is_opened_inside_their_folder_only(course, tmp_path)
 def test_an_archive_past_the_size_limit_costs_only_its_student(course, tmp_path):
     course.config.Rlbook.folder_mb = 1
     result, files = collected(course, tmp_path, {"ann.zip": inner_zip({"zeros": bytes(3 * 2**20)}), "bob.ipynb": "b"})
-    assert list(files) == ["bob/bob.ipynb"] and "more than 1 MB" in result.unplaced[0]
+    assert sorted(files) == ["ann/too large to collect.txt", "bob/bob.ipynb"] and "more than 1 MB" in result.unplaced[0]
 
 
 @pytest.mark.parametrize(
@@ -131,3 +132,31 @@ def test_a_roster_gives_ids_and_names_and_lists_those_who_handed_nothing_in(cour
     with course.gradebook() as gradebook:
         students = read_students(gradebook)
     assert (students["js1"].name, students["js1"].lms_user_id, students["zz"].name) == ("Jo Smith", "12", "Zed Zee")
+
+
+def test_a_roster_from_init_serves_every_collect(course, tmp_path):
+    (tmp_path / "roster.csv").write_text('Student,ID,SIS Login ID,Section\n"Smith, Jo",12,js1,A\n')
+    assert (
+        "roster: 1"
+        in run("rlbook", "init", ".", TOY_SOURCE, "--roster", tmp_path / "roster.csv", cwd=course.root).stdout
+    )
+    assert collected(course, tmp_path, {"smith-jonesjo_12_1_hw.ipynb": ""})[0].new == ["js1"]
+
+
+def test_a_blank_or_damaged_second_attempt_does_not_displace_a_finished_one(course, tmp_path):
+    attempts = [Work(course, "").text(), Work(course, "", answers={}).text(), '{"cells": [']
+    result, files = collected(
+        course, tmp_path, {f"HW_jo_attempt_2027-03-0{n + 1}-09-00-00_hw.ipynb": a for n, a in enumerate(attempts)}
+    )
+    assert files["jo/hw.ipynb"] == attempts[0] and sum("no answered notebook" in note for note in result.notes) == 2
+
+
+def test_of_a_students_notebooks_the_one_saved_last_is_graded_and_an_environment_is_left_out(course, tmp_path):
+    own = {
+        zipfile.ZipInfo("mine.ipynb", (2027, 3, 1, 9, 0, 0)): Work(course, "").text(),
+        zipfile.ZipInfo("old backup.ipynb", (2027, 2, 1, 9, 0, 0)): Work(course, "").type(coin="").text(),
+        "rlenv/pyvenv.cfg": "",
+        "rlenv/lib/example.ipynb": "",
+    }
+    assert len(collected(course, tmp_path, {"ann.zip": inner_zip(own)})[1]) == 2
+    assert graded(course)["ann"].score == 7

@@ -4,10 +4,11 @@ import nbformat
 import pytest
 
 from grader.course import adjust
-from grader.course.init import chapter_path, update
+from grader.course.folder import Course
+from grader.course.init import chapter_path, init, update
 from grader.errors import RlbookError
 from grader.records.students import Details, save_students
-from tests.support import TOY, Work, cell_scores, edit_source, graded, marked, run
+from tests.support import TOY, TOY_SOURCE, Work, cell_scores, edit_source, graded, marked, run
 
 
 def released(course):
@@ -72,7 +73,7 @@ def test_a_chapter_can_be_laid_out_again_from_its_edited_file(mid_term):
     source.write_text(source.read_text(encoding="utf-8").replace("Return twice", "Give back twice"), encoding="utf-8")
     update(mid_term, TOY, anew=True)
     assert "Give back twice" in released(mid_term) and graded(mid_term)["ann"].score == 9
-    assert len(list(mid_term.private.glob("before-update/*/*.ipynb"))) == 1
+    assert len(list(mid_term.private.glob("before-update/*/*/*.ipynb"))) == 1
 
 
 def test_an_extension_can_be_granted_before_the_work_is_in(course):
@@ -101,3 +102,21 @@ def test_an_extension_can_be_granted_before_the_work_is_in(course):
         adjust.extend(course, TOY, "cy", "1d")
     with pytest.raises(RlbookError, match="2027-03-01 17:00"):
         adjust.set_due_date(course, TOY, "01/03/2027", None)
+
+
+@pytest.mark.parametrize(("points", "score"), [("0", 7), ("6", 11)])
+def test_marks_given_by_hand_follow_a_change_of_points(mid_term, points, score):
+    assert "scaled" in update(mid_term, TOY, {"why": points})[0]
+    assert graded(mid_term)["ann"].score == score
+    assert "2.0" in next(mid_term.private.rglob("manual-marks.json")).read_text()
+
+
+def test_written_answers_can_get_points_later_and_nothing_else_changes(tmp_path):
+    list(init(tmp_path, [TOY_SOURCE], written=False))
+    course = Course(tmp_path)
+    Work(course, "ann").type(why="Because.").save()
+    update(course, TOY, {"coin": "9"})
+    assert graded(course)["ann"].to_mark == 0
+    assert "worth 15 points" in update(course, TOY, written=True)[-1]
+    line = graded(course)["ann"]
+    assert (line.score, line.to_mark) == (12, 1) and "more is better" not in released(course)

@@ -127,3 +127,22 @@ def test_moodles_worksheet_works_in_another_language(course, tmp_path):
         "ID;Vollständiger Name;Status;Bewertung;Bestwertung;Zuletzt geändert\r\nTeilnehmer/in77;Jo Ü;;{};10,00;-\r\n"
     )
     assert filled(course, tmp_path, sheet.format("").encode(), "moodle")[0].decode() == sheet.format(7)
+
+
+def test_canvass_test_student_is_not_taken_for_the_header(marked, tmp_path):
+    sheet = "Student;ID;SIS Login ID;Section;90_toy (42)\r\nStudent, Test;999;t;A;\r\nX, Eve;1;eve;A;{}\r\n"
+    assert filled(marked, tmp_path, sheet.format("").encode(), "canvas")[0].decode() == sheet.format("3,5")
+
+
+def test_a_later_roster_tells_brightspaces_namesakes_apart(course, tmp_path):
+    work = {
+        f"{n}-9 - Wei Li - Mar 1, 2027 935 AM/a.ipynb": Work(course, "").type(**a).text()
+        for n, a in ((1, {}), (2, {"coin": ""}))
+    }
+    collect(course, TOY, make_zip(tmp_path / "d.zip", work))
+    graded(course)
+    sheet = "Username,Last Name,First Name,90_toy Points Grade\r\n#wl1,Li,Wei,{}\r\n#wl2,Li,Wei,{}\r\n"
+    assert len(filled(course, tmp_path, sheet.format("", "").encode(), "brightspace")[1].unmatched) == 2
+    (tmp_path / "ids.csv").write_text("LMS user id,username\n1,wl1\n2,wl2\n")
+    collect(course, TOY, tmp_path / "d.zip", tmp_path / "ids.csv")
+    assert filled(course, tmp_path, sheet.format("", "").encode(), "brightspace")[0].decode() == sheet.format(7, 3)

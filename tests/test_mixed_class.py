@@ -79,7 +79,9 @@ BANDITS = (ROOT / "notebooks" / "01_bandits.ipynb").read_bytes()
 CASES = {
     "solved": Case(lambda w: w),
     "wrong": Case(lambda w: w.type(coin="def coin(p, rng):\n    return int(rng.random() > p)"), 3, "the other side"),
-    "syntax_error": Case(lambda w: w.type(coin="def coin(p, rng)\n    return 1"), 3, "SyntaxError"),
+    "syntax_error": Case(
+        lambda w: w.type(coin="def coin(p, rng)\n    return 1"), 3, "not defined Your answer's cell stops"
+    ),
     # Copied cells
     "copy_mends_answer": Case(
         lambda w: w.type(double=SQUARE).duplicate("double", RIGHT["double"]), 7, "more than once"
@@ -127,6 +129,19 @@ CASES = {
         lambda w: w.add("nonsense(", "imports").add("exit()", "double").add("raise SystemExit", "coin")
     ),
     "scratch_reuses_a_name": Case(lambda w: w.add("double = double(4)\nrng = expect = None", "coin")),
+    "scratch_takes_names": Case(
+        lambda w: w.add("sum = 0\nexercises = []\ndouble = double(4)", "double-check"), 7, "given back"
+    ),
+    "scratch_resets": Case(lambda w: w.add("%reset -f", "double-check")),
+    "import_in_the_set_up": Case(
+        lambda w: w.prepend("setup", "import math").type(double="def double(x): return math.ldexp(x, 1)")
+    ),
+    "mended_too_late": Case(lambda w: w.type(double=SQUARE).add(RIGHT["double"], "score"), 6, "too late to count"),
+    "stub_says_see_below": Case(lambda w: w.type(coin="# see below").add(RIGHT["coin"], "score")),
+    "prose_in_a_code_cell": Case(lambda w: w.add("Because more is more.", "why"), 7, "to be marked by hand"),
+    "prose_under_the_question": Case(
+        lambda w: w.type(**{"why-task": w.cell("why-task").source + "\nMore."}), 7, "to be marked"
+    ),
     # Training
     "copied_training": Case(lambda w: w.add(w.cell("long_training").source + "\n# again", "coin"), 7, "still skipped"),
     "untagged_training": Case(lambda w: w.change("long_training", metadata={}), 7, "still skipped"),

@@ -35,7 +35,7 @@ FAULTS = {
     "swap that misses": ('swap("< p", "> p")', 'swap("<= p", "> p")', "<= p", "0 times"),
     "unexplained mistake": ('"""You add two."""\n', "", "mistake=", "docstring"),
     "answer given the hidden rng": ("np.random.default_rng(0)", "rng", "certainties", "for making inputs"),
-    "too few mistakes": (SQUARING, "", "# %% [markdown]", "5 mistakes"),
+    "too few mistakes": (SQUARING, "", "# %% [markdown]", "needs 6 mistakes"),
     "given cell that fails": ("FACTOR = 2", "FACTOR = 1 / 0", "given=", "ZeroDivisionError"),
     "reference that fails": ("FACTOR * x + 0", "FACTOR * x / 0 + 0", 'check="double"', "stops the reference"),
     "mistake that passes": ('"x * x")', '"x + x")', 'mistake="double"', "passes the visible"),

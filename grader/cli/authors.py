@@ -31,7 +31,7 @@ def build(
         changed = builder.build(chapter, folder, write=not check, repository=repo)
         outdated += [chapter.name] * changed
         state = "up to date" if not changed else "out of date" if check else "written"
-        say(f"{chapter.name}: {len(chapter.variants)} exercises proven, notebook {state}")
+        say(f"{chapter.name}: checks proven, notebook {state}")
         if solved:
             builder.write_solved(chapter, folder, solved, seed)
             say(f"{chapter.name}: claims hold, see {solved / chapter.name}.html")

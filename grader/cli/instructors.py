@@ -29,13 +29,18 @@ def init(
     folder: Annotated[Path, typer.Argument(help="The course's folder.")],
     chapters: Annotated[list[str] | None, typer.Argument(help="Names, numbers or files. Without any, all.")] = None,
     written: Written = False,
+    roster: Annotated[Path | None, typer.Option(help="A CSV file of the class, or the LMS's gradebook.")] = None,
 ) -> None:
     """Make an nbgrader course, or add chapters to one. Every grade and edit is kept."""
+    from grader.course.collect import load_roster
+    from grader.course.folder import Course
     from grader.course.init import init as add_chapters
 
     for line in add_chapters(folder, chapter_sources(content_root() / "solutions", chapters or []), written=written):
         say(line)
-    say(f"Students get what `rlbook handout` writes, or {folder / 'release'}. Keep the rest of {folder} to yourself.")
+    if roster:
+        say(f"Students on the roster: {load_roster(Course(folder), roster)}")
+    say(f"Students get what `rlbook handout` writes. Keep {folder.resolve()} to yourself.")
 
 
 @command
@@ -56,8 +61,7 @@ def update(
     course, name = open_assignment(assignment)
     changes = pairs(points) | dict.fromkeys(drop or (), "0")
     if changes or from_chapter or written or not (due or extension):
-        renew(course, name, changes, anew=from_chapter, written=written)
-        say(f"{name}: proven and released again.")
+        say(*renew(course, name, changes, anew=from_chapter, written=written))
     if due:
         say(f"{name} is due at {adjust.set_due_date(course, name, due, zone_named(timezone)):%Y-%m-%d %H:%M} UTC.")
     for student, length in pairs(extension).items():
@@ -86,7 +90,7 @@ def handout(
 def collect(
     assignment: AssignmentName,
     download: Annotated[Path, typer.Argument(help="A bulk download, or a zip or folder with one entry a student.")],
-    roster: Annotated[Path | None, typer.Option(help="A CSV file of the class, or the LMS's gradebook.")] = None,
+    roster: Annotated[Path | None, typer.Option(help="A roster to use in place of the one from init.")] = None,
     source: Annotated[
         Literal["canvas", "moodle", "blackboard", "brightspace", "plain"] | None,
         typer.Option("--from", help="Where it is from. By default its names tell."),
@@ -146,7 +150,9 @@ def export(
     say(*result.notes, *(f"Wrote {path}" for path in result.files))
     if result.unmatched:
         say("These students fit no row, or several:", *(f"  {line}" for line in result.unmatched))
-        raise RlbookError(f"{len(result.unmatched)} scores are not in the file. Enter them in {to.title()} by hand.")
+        raise RlbookError(
+            "Their scores are not in the file. Enter them by hand, or collect again with a --roster that has their ids."
+        )
 
 
 @command

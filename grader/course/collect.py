@@ -1,5 +1,6 @@
 """`rlbook collect`: sort an LMS's download into `submitted/`, and keep every earlier attempt in `attempts/`."""
 
+import contextlib
 import re
 import shutil
 from collections import defaultdict
@@ -7,16 +8,23 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
+from grader.course.assignment import load_assignment
 from grader.course.folder import Course
 from grader.errors import RlbookError
+from grader.files import write_bytes, write_text
 from grader.lms.archive import Entry, Unpacker, entries_in
 from grader.lms.names import Named, read_names, recognise
 from grader.lms.people import Directory, Person, read_directory, split_name
 from grader.lms.register import Receipt, all_registers, read_register, write_register
+from grader.lms.table import Row
+from grader.records.gradebook import Ledger
 from grader.records.students import Details, read_students, save_students
+from grader.scoring.assignment import Assignment
+from grader.submission.find import find_notebooks
 from grader.submission.folder import TIMESTAMP, fingerprint, list_files
 from grader.submission.read import Unreadable
 
+ROSTER = "roster.csv"
 Attempt = list[tuple[Entry, Named]]
 
 
@@ -47,7 +55,8 @@ def collect(
     zone: tzinfo | None = None,
 ) -> Collected:
     """`zone` is that of the LMS's clock, and by default this machine's."""
-    directory = read_directory(roster) if roster else None
+    kept = course.private / ROSTER
+    directory = read_directory(roster or kept) if roster or kept.exists() else None
     with course.locked(), course.gradebook() as gradebook, entries_in(download) as entries:
         known = read_students(gradebook)
         listed = [directory.student_id(row) for row in directory.rows] if directory else []
@@ -62,16 +71,16 @@ def collect(
             if entry.name in names:
                 by_key[names[entry.name].key].append((entry, names[entry.name]))
             elif (result.lms, Path(entry.name).name) != ("brightspace", "index.html"):
-                result.unplaced.append(f"{entry.name}: its name says of no student, or of no time that can be read")
+                result.unplaced.append(f"{entry.name}: the student or the time cannot be read from this name")
         receipts = read_register(course.private, assignment)
         people = [Person(result.lms, key, files[0][1].name) for key, files in by_key.items()]
         students, details = _identify(course, people, receipts, known, directory, result)
         save_students(gradebook, details)
-        shelf = _Shelf(course, assignment, zone, result)
+        ledger = Ledger(gradebook, assignment, course.late_policy())
+        shelf = _Shelf(course, load_assignment(course, assignment, ledger), zone, result)
         try:
             for person, student in zip(people, students):
-                receipt = receipts.setdefault(student, Receipt(person.lms, person.key, person.name))
-                shelf.put(student, receipt, by_key[person.key])
+                shelf.put(student, receipts[student], by_key[person.key])
         finally:
             write_register(course.private, assignment, receipts)
         if late := [student for student in students if receipts[student].late]:
@@ -93,7 +102,7 @@ def _identify(
     directory: Directory | None,
     result: Collected,
 ) -> tuple[list[str], dict[str, Details]]:
-    """Each person's id in the course, and what the gradebook should know about everyone."""
+    """Each person's id in the course, and what the gradebook should know. Each gets a receipt."""
     # Moodle numbers its participants afresh for each assignment. The other systems' numbers last.
     registers = [receipts] if result.lms == "moodle" else [*all_registers(course.private), receipts]
     earlier = {r.key: student for register in registers for student, r in register.items() if r.lms == result.lms}
@@ -107,20 +116,37 @@ def _identify(
         made_up = person.key if person.lms in ("", "blackboard") else f"{person.name.lower()} {person.key}"
         student = earlier.get(person.key) or _free_id(from_roster or made_up, taken)
         students.append(student)
+        receipt = receipts.setdefault(student, Receipt(person.lms, person.key, person.name))
+        receipt.login = from_roster or receipt.login
         lasting = person.key if person.lms not in ("", "moodle") and not person.key.startswith("anon_") else ""
         names = split_name(person.name) if person.lms and student not in known else ("", "")
         details[student] = Details(*names, lms_user_id=lasting)
         if directory and row:
             details[student] = Details(*directory.first_and_last(row), directory.email(row), lasting)
         elif directory:
-            result.notes.append(f"{student} fits no row of the roster, or several, and was collected under that id.")
-    matched = {row.line for row in rows if row}
-    for row in directory.rows if directory else ():
-        assert directory
-        student = _safe_id(directory.student_id(row))
-        if row.line not in matched and student not in details:
-            details[student] = Details(*directory.first_and_last(row), directory.email(row))
-    return students, details
+            result.notes.append(
+                f'{student} fits no row of the roster, or several. A roster with a column "LMS user id" would tell.'
+            )
+    absent = _listed(directory, but=[row for row in rows if row]) if directory else {}
+    return students, absent | details
+
+
+def load_roster(course: Course, path: Path) -> int:
+    """Add a roster's students to the gradebook, and keep it for every `collect`. Returns how many it lists."""
+    students = _listed(read_directory(path), but=[])
+    with course.locked(), course.gradebook() as gradebook:
+        save_students(gradebook, students)
+        write_bytes(course.private / ROSTER, path.read_bytes())
+    return len(students)
+
+
+def _listed(directory: Directory, but: list[Row]) -> dict[str, Details]:
+    lines = {row.line for row in but}
+    return {
+        _safe_id(directory.student_id(row)): Details(*directory.first_and_last(row), directory.email(row))
+        for row in directory.rows
+        if row.line not in lines
+    }
 
 
 def _safe_id(text: str) -> str:
@@ -140,9 +166,9 @@ def _free_id(text: str, taken: set[str]) -> str:
 class _Shelf:
     """Puts a student's attempts where they belong. Nothing that was handed in is ever deleted."""
 
-    def __init__(self, course: Course, assignment: str, zone: tzinfo | None, result: Collected) -> None:
-        self._course, self._assignment, self._zone, self._result = course, assignment, zone, result
-        self._megabytes = course.limits({}).folder_mb
+    def __init__(self, course: Course, assignment: Assignment, zone: tzinfo | None, result: Collected) -> None:
+        self._course, self._assignment, self._zone, self._result = course, assignment.name, zone, result
+        self._matchers, self._limits = assignment.matchers, course.limits({})
 
     def put(self, student: str, receipt: Receipt, files: Attempt) -> None:
         by_time: dict[str, Attempt] = defaultdict(list)
@@ -160,7 +186,7 @@ class _Shelf:
     def _unpack(self, student: str, time: str, attempt: Attempt) -> Path | None:
         staged = self._course.private / "unpacking"
         shutil.rmtree(staged, ignore_errors=True)
-        unpacker = Unpacker(staged, self._megabytes)
+        unpacker = Unpacker(staged, self._limits.folder_mb)
         try:
             for entry, named in attempt:
                 if named.file != ".txt":  # Blackboard's receipt
@@ -168,6 +194,8 @@ class _Shelf:
         except Unreadable as fault:
             self._result.unplaced.append(f"{attempt[0][0].name} and the rest of {student}'s attempt: {fault}")
             shutil.rmtree(staged)
+            if not (current := self._course.path("submitted", self._assignment, student)).exists():
+                write_text(current / "too large to collect.txt", f"{fault}\n")  # so that `grade` names them too
             return None
         self._result.unplaced += unpacker.refused
         if time:
@@ -185,8 +213,10 @@ class _Shelf:
                 self._result.notes.append(f"{student}: this is an attempt from before, so the later one stays.")
             return
         older = (time, order) < (receipt.time, receipt.order)
-        if current.exists() and (older or (not _has_notebook(files) and _has_notebook(list_files(current)))):
-            why = "is older than the one already collected" if older else "holds no notebook"
+        if current.exists() and (older or self._worth(files) < self._worth(list_files(current))):
+            why = (
+                "is older than the one already collected" if older else "holds no answered notebook of this assignment"
+            )
             self._result.notes.append(f"{student}: an attempt that {why} was put in {self._archive(student, staged)}.")
             receipt.seen.insert(0, mark)
             return
@@ -206,6 +236,9 @@ class _Shelf:
     def _utc(self, time: datetime | None) -> str:
         return time.replace(tzinfo=self._zone).astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S") if time else ""
 
-
-def _has_notebook(files: dict[str, Path]) -> bool:
-    return any(".ipynb" in name.lower() for name in files)
+    def _worth(self, files: dict[str, Path]) -> int:
+        """2 for this assignment's notebook with answers in it, 1 for any other notebook, and 0 for none."""
+        with contextlib.suppress(Unreadable):
+            if find_notebooks(files, self._matchers, self._limits).answered:
+                return 2
+        return any(".ipynb" in name.lower() for name in files)

@@ -98,7 +98,7 @@ def _plain(marks: Class) -> bytes:
 def _fresh(marks: Class, lms: str, result: Exported) -> bytes:
     rows = []
     for standing, scores in _scores(marks):
-        if who := formats.identity(lms, standing.student, standing.person):
+        if who := formats.identity(lms, standing.person):
             rows.append((who, scores))
         elif any(score is not None for score in scores):
             result.unmatched.append(_unmatched(standing, scores))

@@ -3,17 +3,19 @@
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from nbformat import NotebookNode
+
 from grader.content import content_root
-from grader.course.adjust import set_points
+from grader.course.adjust import give_written_points, scale_manual_marks, set_points
 from grader.course.assignment import read_source, supporting_files
 from grader.course.folder import CONFIG, Course
 from grader.course.release import admit_new_cells, release
 from grader.errors import RlbookError
 from grader.files import write_text
-from grader.notebook.assemble import assemble
+from grader.notebook.assemble import assemble, points_label
 from grader.notebook.build import as_text, source_notebook
 from grader.notebook.record import record
 from grader.notebook.template import CODE_STUB, SKIP_TAG, Template
@@ -61,7 +63,7 @@ def init(folder: Path, sources: list[Path], *, written: bool) -> Iterator[str]:
                     write_text(copy, chapter.path.read_text(encoding="utf-8"))
                 write_text(path, as_text(notebook))
             release(course, chapter.name)
-            yield f"{chapter.name}: {len(chapter.variants)} exercises proven and released{reveals(chapter)}"
+            yield f"{chapter.name}: proven and released, worth {_points([read_source(path)])}{reveals(chapter)}"
 
 
 def update(
@@ -71,38 +73,52 @@ def update(
     *,
     anew: bool = False,
     written: bool = False,
-) -> None:
-    """Record and prove the keys of the source as it now stands, and release it again.
+) -> list[str]:
+    """Record and prove the keys of the source as it now stands, and release it again. Returns what to tell the user.
 
-    With `anew` or `written`, a chapter is first laid out again from the course's copy of its file.
+    With `anew`, a chapter is first laid out again from the course's copy of its file.
     """
+    notes = []
     with course.locked():
         paths = sorted(course.path("source", assignment).glob("*.ipynb"))
-        notebooks = [read_source(path) for path in paths]
-        before = [as_text(notebook) for notebook in notebooks]
-        chapters = {}
-        for number, path in enumerate(paths):
-            template, copy = Template(path.stem, notebooks[number], course.dialect), chapter_path(course, path.stem)
+        notebooks = {path.stem: read_source(path) for path in paths}
+        before, chapters = {name: as_text(notebook) for name, notebook in notebooks.items()}, {}
+        for path in paths:
+            name, copy = path.stem, chapter_path(course, path.stem)
+            template = Template(name, notebooks[name], course.dialect)
+            if (anew or written) and not copy.exists():
+                raise RlbookError(f"{path.name} is not a chapter: there is no {copy}.")
             if template.key:
-                chapters[path] = read_chapter(copy) if copy.exists() else Chapter(copy, ()), template.key
-            if anew or written:
-                if not copy.exists():
-                    raise RlbookError(f"{path.name} cannot be laid out again: there is no {copy}.")
-                graded = written or any(cell.points is not None for cell in template.answers.values())
-                notebooks[number] = assemble(read_chapter(copy), written=graded)
-        set_points(notebooks, points or {})
-        for path, notebook in zip(paths, notebooks):
-            if path in chapters:
-                chapter, key = chapters[path]
-                record(notebook, chapter, _secret(course), key, supporting_files(course, assignment))
-        admit_new_cells(course, assignment, {path.stem: notebook for path, notebook in zip(paths, notebooks)})
-        for path, notebook, old in zip(paths, notebooks, before):
-            if as_text(notebook) != old:
-                write_text(
-                    course.private / "before-update" / assignment / f"{time.strftime('%Y%m%d-%H%M%S')}-{path.name}", old
+                chapters[name] = read_chapter(copy) if copy.exists() else Chapter(copy, ()), template.key
+            if anew:
+                graded = any(cell.points is not None for cell in template.answers.values())
+                notebooks[name] = assemble(read_chapter(copy), written=graded)
+            elif copy.exists() and copy.stat().st_mtime > path.stat().st_mtime:
+                notes.append(
+                    f"Only the mistakes and alternatives of {copy.name} were used. --from-chapter takes it all."
                 )
-                write_text(path, as_text(notebook))
+            if written:
+                give_written_points(notebooks[name], assemble(read_chapter(copy), written=True))
+        changes = set_points(notebooks, points or {})
+        for name, (chapter, key) in chapters.items():
+            record(notebooks[name], chapter, _secret(course), key, supporting_files(course, assignment))
+        if added := admit_new_cells(course, assignment, notebooks):
+            notes.append(f"{', '.join(added)} came after grading began. Work on an older handout may score zero there.")
+        backup = course.private / "before-update" / assignment / time.strftime("%Y%m%d-%H%M%S")
+        for path in paths:
+            if (text := as_text(notebooks[path.stem])) != before[path.stem]:
+                write_text(backup / path.name, before[path.stem])
+                write_text(path, text)
         release(course, assignment)
+        if scaled := scale_manual_marks(course, assignment, changes, backup / "manual-marks.json"):
+            notes.append(f"Marks given by hand were scaled to the new points: {scaled}. The old ones are in {backup}.")
+    return [*notes, f"{assignment}: proven and released, worth {_points(notebooks.values())}."]
+
+
+def _points(notebooks: Iterable[NotebookNode]) -> str:
+    return points_label(
+        sum(c.metadata.get("nbgrader", {}).get("points", 0) for n in notebooks for c in n.cells)
+    ).lower()
 
 
 def chapter_path(course: Course, name: str) -> Path:

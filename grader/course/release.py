@@ -46,8 +46,9 @@ def release(course: Course, assignment: str) -> None:
     shutil.rmtree(course.private / "release")
 
 
-def admit_new_cells(course: Course, assignment: str, notebooks: Mapping[str, NotebookNode]) -> None:
+def admit_new_cells(course: Course, assignment: str, notebooks: Mapping[str, NotebookNode]) -> list[str]:
     """Once there are grades, nbgrader refuses any change to the list of cells. But adding one loses nothing."""
+    added = []
     with course.gradebook() as gradebook:
         known = [
             notebook for found in gradebook.assignments if found.name == assignment for notebook in found.notebooks
@@ -65,7 +66,8 @@ def admit_new_cells(course: Course, assignment: str, notebooks: Mapping[str, Not
                     f"{', '.join(gone)} cannot be removed, since {assignment} has grades. Put it back, and give it no "
                     "points with --drop."
                 )
-            for name in cells.keys() - old:
+            for name in sorted(cells.keys() - old):
+                added.append(name)
                 cell, place = cells[name], (name, stored.name, assignment)
                 points = {"max_score": float(cell.metadata.nbgrader.get("points", 0)), "cell_type": cell.cell_type}
                 if utils.is_grade(cell):
@@ -75,3 +77,4 @@ def admit_new_cells(course: Course, assignment: str, notebooks: Mapping[str, Not
                 if utils.is_solution(cell):
                     gradebook.add_solution_cell(*place)
                 gradebook.add_source_cell(*place, cell_type=cell.cell_type)
+    return added

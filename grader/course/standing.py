@@ -75,7 +75,7 @@ def _person(student: str, details: Details, receipt: Receipt | None, elsewhere: 
     made_up = (
         source is not None and source.lms not in ("", "blackboard") and source.key in student and student != source.key
     )
-    ids = tuple(filter(None, ("" if made_up else student, details.email)))
+    ids = tuple(filter(None, (source.login if source else "", "" if made_up else student, details.email)))
     name = details.name or (source.name if source else "")
     if source is None or (source.lms == "moodle" and receipt is None):
         return Person(name=name, ids=(*ids, *filter(None, [details.lms_user_id])))

@@ -2,10 +2,12 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 BANDS = 5
+DETAILED = 5  # past this many students with one kind of repair, only their names are listed
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,15 @@ class Summary:
             yield from self._histogram(scores)
         if late := sum(line.penalised for line in self.lines):
             yield f"{late} lost points for being late."
-        if repaired := [line for line in self.lines if line.repairs and line.fresh]:
+        repaired: dict[str, list[str]] = defaultdict(list)
+        for line in self.lines:
+            for what, _, detail in (repair.removesuffix(".").partition(": ") for repair in line.repairs if line.fresh):
+                repaired[what].append(f"{line.student} ({detail})" if detail else line.student)
+        if repaired:
             yield from ("", "Put right, as their feedback also says:")
-            yield from (f"  {line.student}: {repair}" for line in repaired for repair in line.repairs)
+        for what, students in sorted(repaired.items(), key=lambda pair: len(pair[1])):
+            names = students if len(students) <= DETAILED else [student.partition(" (")[0] for student in students]
+            yield f"  {what}: {', '.join(dict.fromkeys(names))}"
         needs = [f"  {warning}" for warning in self.warnings]
         needs += [f"  {line.student}: {problem}" for line in self.lines for problem in line.problems]
         if to_mark := sum(line.to_mark for line in self.lines):

@@ -3,19 +3,21 @@
 import contextlib
 import functools
 import io
+import os
 import re
 import shutil
+import time
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 from grader.errors import RlbookError
 from grader.sandbox.limits import MB
-from grader.submission.folder import MAX_FILES, TIMESTAMP, is_litter
+from grader.submission.folder import ENVIRONMENT_MARK, MAX_FILES, TIMESTAMP, is_litter
 from grader.submission.read import Unreadable
 
 MAX_ENTRIES, MAX_DEPTH, MAX_ZIPS_IN_ZIPS = 200_000, 20, 2
@@ -26,6 +28,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runtim
 class Entry:
     name: str
     size: int
+    time: float  # when it was last saved, which decides between a student's several notebooks
     open: Callable[[], IO[bytes]]
 
 
@@ -35,7 +38,14 @@ def entries_in(download: Path) -> Iterator[list[Entry]]:
     if download.is_dir():
         files = (path for path in sorted(download.rglob("*")) if path.is_file() and not path.is_symlink())
         found = [
-            Entry(p.relative_to(download).as_posix(), p.stat().st_size, functools.partial(io.FileIO, p)) for p in files
+            Entry(
+                path.relative_to(download).as_posix(),
+                status.st_size,
+                status.st_mtime,
+                functools.partial(io.FileIO, path),
+            )
+            for path in files
+            if (status := path.stat())
         ]
         yield _tidied(found)
         return
@@ -55,12 +65,25 @@ def entries_in(download: Path) -> Iterator[list[Entry]]:
 
 def _zip_entries(archive: zipfile.ZipFile) -> list[Entry]:
     members = (info for info in archive.infolist() if not info.filename.endswith(("/", "\\")))
-    return _tidied([Entry(info.filename, info.file_size, functools.partial(archive.open, info)) for info in members])
+    return _tidied(
+        [
+            Entry(
+                info.filename,
+                info.file_size,
+                time.mktime((*info.date_time, 0, 0, -1)),
+                functools.partial(archive.open, info),
+            )
+            for info in members
+        ]
+    )
 
 
 def _tidied(entries: list[Entry]) -> list[Entry]:
-    named = ((unicodedata.normalize("NFC", entry.name).replace("\\", "/"), entry) for entry in entries)
-    return [Entry(name, entry.size, entry.open) for name, entry in named if not any(map(is_litter, name.split("/")))]
+    named = [replace(entry, name=unicodedata.normalize("NFC", entry.name).replace("\\", "/")) for entry in entries]
+    environments = tuple(
+        e.name.removesuffix(ENVIRONMENT_MARK) for e in named if e.name.endswith(f"/{ENVIRONMENT_MARK}")
+    )
+    return [e for e in named if not e.name.startswith(environments) and not any(map(is_litter, e.name.split("/")))]
 
 
 class Unpacker:
@@ -92,6 +115,7 @@ class Unpacker:
             path.parent.mkdir(parents=True, exist_ok=True)
             with entry.open() as source, path.open("wb") as target:
                 shutil.copyfileobj(source, target)
+            os.utime(path, (entry.time, entry.time))
         except (*_DAMAGE, FileExistsError, NotADirectoryError) as error:
             if path.is_file():
                 path.unlink()
@@ -104,7 +128,7 @@ class Unpacker:
         try:
             with zipfile.ZipFile(path) as archive:
                 for inner in _zip_entries(archive):
-                    self.add(Entry(f"{entry.name}/{inner.name}", inner.size, inner.open), inner.name, zips)
+                    self.add(replace(inner, name=f"{entry.name}/{inner.name}"), inner.name, zips)
         except (*_DAMAGE, UnicodeDecodeError) as error:
             self.refused.append(f"{entry.name}: it cannot be unpacked ({error})")
         else:

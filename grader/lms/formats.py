@@ -73,10 +73,10 @@ def _titles(columns: Sequence[Column]) -> str:
     return ", ".join(column.title for column in columns)
 
 
-def identity(lms: str, student: str, person: Person) -> Cells | None:
+def identity(lms: str, person: Person) -> Cells | None:
     """The cells by which a new file names a student, or None if the system could not tell who is meant."""
     own = person.lms == lms and person.key.isdigit()
-    login = person.key if person.lms == "blackboard" else student if person.ids else ""
+    login = person.key if person.lms == "blackboard" else next(iter(person.ids), "")
     if lms == "canvas" and (own or login):
         first, last = split_name(person.name)
         return [", ".join(filter(None, (last, first))), person.key if own else "", "" if own else login, ""]

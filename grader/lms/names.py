@@ -16,7 +16,7 @@ PATTERNS = {
         r"(?P<time>(?:(?! - )[^/])*?\d{4},? +\d\d?[_:]?\d\d(?:\s?[AaPp]\.?[Mm]\.?)?) ?(?:/|- )"
     ),
     "canvas": (
-        r"(?:(?:LATE_)?(?P<anonymous>anon_[A-Za-z0-9]{5})|(?P<name>[^\W_]\w*?|)_(?:(?i:LATE)_)?(?P<key>\d+))_"
+        r"(?:(?:LATE_)?(?P<anonymous>anon_[A-Za-z0-9]{5})|(?P<name>[^\W_][\w-]*?|)_(?:(?i:LATE)_)?(?P<key>\d+))_"
         r"(?:(?P<order>\d+)_|(?=(?:text|link)\.html$))"
     ),
 }

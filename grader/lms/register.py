@@ -20,6 +20,7 @@ class Receipt:
     late: bool = False
     time: str = ""  # in UTC
     order: int = 0
+    login: str = ""  # their id on the roster, which may have come after they got their id in the course
     seen: list[str] = field(default_factory=list)
 
 

@@ -76,16 +76,21 @@ def read_table(path: Path, is_header: Callable[[Sequence[str], Sequence[str]], b
     if decoded is None:
         raise RlbookError(f"{path} is not text. Save it as CSV in UTF-8.")
     encoding = "utf_8_sig" if decoded.bom and decoded.encoding == "utf_8" else decoded.encoding
+    found = []
     for delimiter in ",;\t|":
         rows = _rows(path, str(decoded), delimiter)
         for number, row in enumerate(rows[:MAX_TITLE_ROWS]):
             below = rows[number + 1].cells if number + 1 < len(rows) else []
             if is_header(row.cells, below) and not re.search(r"[;\t]", row[0]):
-                table = Table(path, row, rows[number + 1 :], delimiter, encoding)
-                for long in (line for line in table.rows if any(map(str.strip, line.cells[len(row.cells) :]))):
-                    raise RlbookError(f"{path}:{long.line}: this row has more cells than the header. Quote its commas.")
-                return table
-    raise RlbookError(f"{path} has no header row with {wanted}.")
+                found.append(Table(path, row, rows[number + 1 :], delimiter, encoding))
+    if not found:
+        raise RlbookError(f"{path} has no header row with {wanted}.")
+    # With the wrong separator, a later row such as Canvas's "Student, Test" can pass for the header.
+    table = min(found, key=lambda table: (table.header.line, -len(table.header.cells)))
+    for row in table.rows:
+        if any(map(str.strip, row.cells[len(table.header.cells) :])):
+            raise RlbookError(f"{path}:{row.line}: this row has more cells than the header. Quote its commas.")
+    return table
 
 
 def _rows(path: Path, text: str, delimiter: str) -> list[Row]:

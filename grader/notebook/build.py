@@ -30,7 +30,7 @@ def source_notebook(
     """The chapter with proven keys. Its visible key agrees with the notebook in the folder `published`."""
     mistakes = sum(bool(variant.why) for variants in chapter.variants.values() for variant in variants)
     if mistakes < (needed := MISTAKES_PER_EXERCISE * len(chapter.variants)):
-        raise SourceError(chapter.path, 1, f"the chapter has {mistakes} mistakes, and its exercises need {needed}.")
+        raise SourceError(chapter.path, 1, f"the chapter needs {needed} mistakes, two an exercise, and has {mistakes}.")
     notebook = assemble(chapter, written=written, claims=claims)
     record(notebook, chapter, secret, _published_key(published / f"{chapter.name}.ipynb"))
     return notebook

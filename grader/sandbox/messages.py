@@ -22,6 +22,7 @@ class Step:
     seconds: float
     own: bool = False  # the student wrote it: a statement that fails does not stop the next
     keeps: bool = True  # later cells need its effects, so it runs again if the worker has to be replaced
+    guards: list[str] | None = None  # of an added cell: it may not turn a function, or these built-in ones, into data
     skip: tuple[int, ...] = ()  # top-level statements to leave out
     oversample: int = 1  # multiplies the draws of random cases, for recording a key
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from IPython.core.displayhook import DisplayHook
@@ -122,13 +123,38 @@ class Shell(InteractiveShell):
         self.transcript, self.current = Transcript(room), step
         self._announce = announce if step.own else None
         Exercises.collector = collector = Collector(step.oversample)
+        before = {} if step.guards is None else dict(self.user_ns)
         result = self.run_cell(step.code)
+        if step.guards is not None:
+            self._give_back(before, step.guards)
         said = self.transcript
         error = said.error or (
             "" if result.success else type(result.error_before_exec or result.error_in_exec).__name__
         )
         attempt = collector.attempts[-1] if collector.attempts else None
         return Outcome(tuple(said.outputs), error, said.value, attempt, tuple(said.notes))
+
+    def _give_back(self, before: dict[str, Any], built_in: list[str]) -> None:
+        """Scratch work such as `sum = 0` or `mean = mean(xs)` must not cost the answers below it."""
+
+        def is_tool(value: object) -> bool:
+            return callable(value) or isinstance(value, ModuleType | Exercises)
+
+        now = self.user_ns
+        lost = [
+            name for name, value in before.items() if is_tool(value) and name[0] != "_" and not is_tool(now.get(name))
+        ]
+        hidden = [name for name in built_in if name in now and name not in before and not is_tool(now[name])]
+        now.update({name: before[name] for name in lost})
+        for name in hidden:
+            del now[name]
+        if lost or hidden:
+            self.transcript.notes.append(
+                f"An added cell took these names, and they were given back: {', '.join(lost + hidden)}."
+            )
+
+    def reset(self, *args: Any, **kwargs: Any) -> None:
+        """`%reset` would cost every answer above it."""
 
     def transform_cell(self, raw_cell: str) -> str:
         # The search for magics costs more than most cells take to run. A single word may be one, such as `pwd`.

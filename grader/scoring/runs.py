@@ -5,8 +5,11 @@
 3. The retry has reference answers in place of earlier ones, for the failed exercises that call them.
 """
 
+import builtins
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from grader.notebook.template import Cell, Role, Template
@@ -94,11 +97,18 @@ class Runner:
             return None
         if role is Role.CHECK:
             return Step(slot.text, limits.check_seconds, keeps=False)
-        if role or slot.copy_of or slot.computes:
+        if role:
             return Step(slot.text, limits.cell_seconds, own=role not in (Role.GIVEN, Role.TEST))
-        if slot.needed:
-            return Step(slot.text, max(spare, LAST_RESORT_SECONDS), own=True)
-        return Step(slot.text, spare, own=True) if spare > 0 and slot.text.strip() else None
+        seconds = limits.cell_seconds if slot.copy_of or slot.computes else spare
+        seconds = max(seconds, LAST_RESORT_SECONDS) if slot.needed else seconds
+        if seconds <= 0 or not slot.text.strip():
+            return None
+        return Step(slot.text, seconds, own=True, guards=None if slot.copy_of else self._built_ins_called)
+
+    @cached_property
+    def _built_ins_called(self) -> list[str]:
+        code = "".join(slot.text + slot.cell.full for slot in self._runs.plan.slots if slot.cell and slot.is_code)
+        return sorted(set(re.findall(r"(?<![\w.])([a-z]+)\(", code)) & vars(builtins).keys())
 
     def _hidden_run(self) -> None:
         runs = self._runs

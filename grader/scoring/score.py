@@ -51,7 +51,7 @@ def _answer(runs: Runs, cell: Cell) -> Item:
     attempted = not all(is_untouched(cell, slot.text) for slot in slots)
     text = "\n\n# Your next copy of this cell:\n".join(slot.text for slot in slots)
     outputs = [output for slot in slots if slot in runs.shown for output in shown_outputs(runs.shown[slot])]
-    earned = None if attempted or cell.points is None else 0
+    earned = None if cell.points is None or (attempted and cell.points) else 0
     title = cell.grade_id if cell.is_code else f"Written answer ({cell.grade_id})"
     return Item(cell.grade_id, "answer", title, text, cell.is_code, attempted, cell.points, earned, outputs)
 
@@ -60,6 +60,10 @@ def _check(runs: Runs, cell: Cell) -> Item:
     name, key = cell.exercise, runs.template.key
     visible, retry, passed = runs.visible[name], runs.retries.get(name), runs.passed(name)
     paragraphs, mistake = [explain(visible)], visible.mistake.why if visible.mistake else ""
+    answer = _answer(runs, runs.template.answers[name])
+    broken = answer.attempted and any(output.kind == "error" for output in answer.outputs)
+    if broken and not visible.attempted:
+        paragraphs = [f"✗ {name}: not defined", "Your answer's cell stops with the error that is shown below it."]
     if visible.passed and name in runs.hidden and not runs.hidden[name].passed:
         failure = runs.hidden[name].attempt.failure
         slow = failure is not None and failure.kind == STOPPED
@@ -81,7 +85,7 @@ def _check(runs: Runs, cell: Cell) -> Item:
         key[name].label,
         "",
         True,
-        visible.attempted,
+        visible.attempted or broken,
         cell.points,
         earned,
         [],

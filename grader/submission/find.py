@@ -22,6 +22,7 @@ class Found:
     plans: dict[str, Plan] = field(default_factory=dict)
     supporting: dict[str, Path] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    answered: int = 0
 
 
 def find_notebooks(files: Mapping[str, Path], matchers: Sequence[Matcher], limits: Limits) -> Found:
@@ -56,13 +57,17 @@ def find_notebooks(files: Mapping[str, Path], matchers: Sequence[Matcher], limit
         if not choices:
             found.problems.append(f"{wanted} is missing, and scores zero.")
             continue
-        name = max(choices, key=lambda n: (_has_work(choices[n]), files[n].stat().st_mtime, n == wanted, len(n), n))
+        answered = {name: _answered(match) for name, match in choices.items()}
+        name = max(choices, key=lambda n: (bool(answered[n]), files[n].stat().st_mtime, n == wanted, len(n), n))
         plan = found.plans[matcher.template.name] = make_plan(matcher.template, choices[name])
+        found.answered += answered[name]
+        if fuller := [other for other in choices if answered[other] > answered[name]]:
+            found.problems.append(f"{name} is the latest notebook and was graded, but {fuller[0]} has more answers.")
         home = name.removesuffix(Path(name).name)
         if len(choices) > 1:
-            plan.repairs.insert(0, f"Of {', '.join(choices)}, the latest with answers in it was graded: {name}.")
+            plan.repairs.insert(0, f"Of several notebooks, the latest with answers in it was graded: {name}.")
         elif name != wanted:
-            plan.repairs.insert(0, f"{name} was recognised as {wanted}.")
+            plan.repairs.insert(0, f"The notebook had another name, and was recognised by its content: {name}.")
     # A damaged file may have been the student's real work.
     found.problems += [fault for fault in faults[:5] if found.problems or not fault.endswith("this assignment.")]
     found.supporting = {name.removeprefix(home): path for name, path in files.items() if name not in notebooks}
@@ -77,5 +82,5 @@ def _may_be_notebook(path: Path) -> bool:
     return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and (b'"cell_type"' in start or b'"nbformat"' in start)
 
 
-def _has_work(match: Match) -> bool:
-    return any(cell.role is Role.ANSWER and not is_untouched(cell, handed.text) for handed, cell in match.owner.items())
+def _answered(match: Match) -> int:
+    return len({c for handed, c in match.owner.items() if c.role is Role.ANSWER and not is_untouched(c, handed.text)})

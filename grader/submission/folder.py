@@ -22,6 +22,7 @@ LITTER = (
     ".git",
     ".venv",
 )
+ENVIRONMENT_MARK = "pyvenv.cfg"  # a folder that holds it is a virtual environment, whatever its name
 MAX_FILES = 5000
 TIMESTAMP = "timestamp.txt"
 
@@ -35,7 +36,9 @@ def list_files(folder: Path, ignore: Iterable[str] = (), limits: Limits | None =
     ignored = re.compile("|".join(map(translate, (*LITTER, *ignore))))
     files, size = {}, 0
     for parent, folders, names in os.walk(folder, followlinks=limits is None):
-        folders[:] = sorted(name for name in folders if not ignored.match(name))
+        folders[:] = sorted(
+            n for n in folders if not ignored.match(n) and not Path(parent, n, ENVIRONMENT_MARK).exists()
+        )
         for path in (Path(parent, name) for name in sorted(names) if not ignored.match(name)):
             status = path.stat(follow_symlinks=limits is None)
             if stat.S_ISREG(status.st_mode):

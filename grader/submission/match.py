@@ -1,14 +1,16 @@
 """Work out which of the course's cells each of the student's cells is."""
 
 import ast
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from rapidfuzz import fuzz, process
 
 from grader.notebook import keys
 from grader.notebook.template import EXPERIMENT_LINE, Cell, Role, Template
-from grader.source.names import names_in, statements
+from grader.source.names import names_in, parse, statements
 from grader.submission.read import HandedCell
 
 SIMILAR = 80  # out of 100: an edited copy of a cell
@@ -59,6 +61,7 @@ class Matcher:
         self._by_content(match)
         self._by_name(match)
         self._by_place(match)
+        self._beside(match)
         return match
 
     def likeness(self, match: Match) -> float:
@@ -131,7 +134,7 @@ class Matcher:
         missing = {
             cell
             for cell in self.template.answers.values()
-            if cell.is_code and all(is_untouched(cell, handed.text) for handed in copies.get(cell, ()))
+            if cell.is_code and all(_is_stub(cell, handed.text) for handed in copies.get(cell, ()))
         }
         if not missing:
             return
@@ -197,6 +200,41 @@ class Matcher:
                     if number + 1 < len(cells) and cells[number + 1].role is Role.ANSWER:
                         break
             match.by_name += [cell] if cell in places else []
+
+    def _beside(self, match: Match) -> None:
+        """Prose that was written next to its untouched cell, or under the question in the question's own cell."""
+        copies = match.copies()
+        for cell in self.template.answers.values():
+            if cell.is_code or cell not in copies or not all(is_untouched(cell, h.text) for h in copies[cell]):
+                continue
+            place = match.cells.index(copies[cell][0])
+            above, below = match.cells[:place][::-1], match.cells[place + 1 :]
+            runs = [list(takewhile(lambda handed: handed not in match.owner, side)) for side in (above, below)]
+            found = [handed for handed in (*runs[0], *runs[1]) if _is_prose(handed)]
+            for question in above[len(runs[0]) :][:1]:
+                asked = match.owner[question].released.strip()
+                if (
+                    not question.is_code
+                    and asked in question.text
+                    and (rest := question.text.replace(asked, "").strip())
+                ):
+                    match.cells.insert(place, written := HandedCell(False, rest))
+                    found.append(written)
+            match.owner |= dict.fromkeys(found, cell)
+            match.by_name += [cell] if found else []
+
+
+def _is_prose(handed: HandedCell) -> bool:
+    """Markdown, or a code cell that holds only comments, a string or sentences."""
+    if not handed.is_code or not handed.text.strip():
+        return bool(handed.text.strip())
+    tree = parse(handed.text)
+    return tree is None or all(isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant) for n in tree.body)
+
+
+def _is_stub(answer: Cell, text: str) -> bool:
+    """Untouched, but for comments such as "see below"."""
+    return re.sub(r"#.*", "", text).split() in ([], re.sub(r"#.*", "", answer.released).split())
 
 
 def is_untouched(answer: Cell, text: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import dataclasses
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -62,10 +63,12 @@ def make_plan(template: Template, match: Match) -> Plan:
     repairs = _repairs(template, match, copies)
     # The student may have typed an import or a helper into a cell whose text is not run.
     unrun = [
-        h for h, c in match.owner.items() if c.is_code and c.role in (*_LOCKED, Role.SKIPPED) and _differs(c, h.text)
+        h for h, c in match.owner.items() if c.is_code and c.role in (*_LOCKED, Role.SKIPPED) and _adds_to(c, h.text)
     ]
     if unrun or _calls_ahead(slots) or any(slot.cell is None and slot.is_code for slot in slots):
         slots = _mark_needed(_supply_names(slots, [handed.text for handed in unrun], repairs))
+        if again := _defined_again(slots):
+            repairs.append(f"These answers are defined again below their tests, too late to count: {_listed(again)}.")
     return Plan(slots, repairs)
 
 
@@ -124,10 +127,8 @@ def _supply_names(slots: list[Slot], unrun: list[str], repairs: list[str]) -> li
                 moved = dict.fromkeys(statement for name, statement in supply.items() if name in lacking)
                 result.append(Slot(None, "\n".join(_in_running_order(list(moved))), True))
                 known |= lacking
-                repairs.append(
-                    f"{slot.cell.grade_id} uses {', '.join(sorted(lacking))}, which you define further down or in a "
-                    "cell that is not run. The definition was run first."
-                )
+                late = "These names are defined further down, or in a cell that is not run, and were run first"
+                repairs.append(f"{late}: {', '.join(sorted(lacking))}.")
         result.append(slot)
         if _runs(slot):
             known |= names_in(slot.text).defines
@@ -176,7 +177,7 @@ def _repairs(template: Template, match: Match, copies: dict[Cell, list[HandedCel
             c for c in first if first[c].is_code != c.is_code
         ],
         "These locked cells were missing, and were put back": [cell for cell in locked if cell not in copies],
-        "These locked cells differed from the course's, which were run in their place": [
+        "These locked cells differed from the course's present ones, which were run in their place": [
             cell for cell in locked if cell in first and _differs(cell, first[cell].text)
         ],
         "These locked cells stand more than once, and were run once": [c for c in locked if len(copies.get(c, ())) > 1],
@@ -191,6 +192,24 @@ def _repairs(template: Template, match: Match, copies: dict[Cell, list[HandedCel
         ],
     }
     return [f"{what}: {_listed(cells)}." for what, cells in found.items() if cells]
+
+
+def _adds_to(cell: Cell, text: str) -> bool:
+    lines = set(text.split("\n")) - set(cell.released.split("\n")) if text != cell.released else ()
+    return any(re.match(r"\w", line) for line in lines)
+
+
+def _defined_again(slots: list[Slot]) -> list[Cell]:
+    """Answers that an added cell below their test defines anew. As when run from the top, that comes too late."""
+    again, tested, waiting = [], list[Cell](), list[Cell]()
+    for slot in slots:
+        if slot.cell is None and slot.is_code:
+            again += [cell for cell in tested if set(cell.names.functions) & set(names_in(slot.text).functions)]
+        elif slot.cell and slot.cell.role is Role.ANSWER:
+            waiting.append(slot.cell)
+        elif slot.cell and slot.cell.role in (Role.TEST, Role.CHECK):
+            tested, waiting = tested + waiting, []
+    return list(dict.fromkeys(again))
 
 
 def _differs(cell: Cell, text: str) -> bool:
