@@ -108,7 +108,8 @@ class Runner:
     @cached_property
     def _built_ins_called(self) -> list[str]:
         code = "".join(slot.text + slot.cell.full for slot in self._runs.plan.slots if slot.cell and slot.is_code)
-        return sorted(set(re.findall(r"(?<![\w.])([a-z]+)\(", code)) & vars(builtins).keys())
+        called, annotations = re.findall(r"(?<![\w.])([a-z]+)\(", code), re.findall(r"(?:->|:) ([a-z]+)\[", code)
+        return sorted({*called, *annotations} & vars(builtins).keys())
 
     def _hidden_run(self) -> None:
         runs = self._runs

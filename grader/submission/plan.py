@@ -169,7 +169,7 @@ def _repairs(template: Template, match: Match, copies: dict[Cell, list[HandedCel
     course_order = [cell for cell in template.cells if cell in first]
     found = {
         "These answers were found by what they define or where they stand": match.by_name,
-        "These answers were not found, and count as not attempted": [cell for cell in answers if cell not in copies],
+        "The cells of these answers were not found": [cell for cell in answers if cell not in copies],
         "These answers stand more than once. The copies were taken from the top down": [
             cell for cell in answers if len(copies.get(cell, ())) > 1 and cell not in match.by_name
         ],

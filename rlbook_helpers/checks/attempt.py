@@ -86,7 +86,8 @@ def attempt(cases: Callable[..., None], *args: Any, answers: Collection[str], ov
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            cases(expect, *args)
+            with np.errstate(all="ignore"):  # whatever the notebook has set
+                cases(expect, *args)
         except (Exception, SystemExit) as error:
             failure = _locate(error, cases, answers)
     return Attempt(tuple(expect.cases), failure, printed.getvalue())

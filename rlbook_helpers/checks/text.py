@@ -67,7 +67,9 @@ def explain(verdict: Verdict) -> str:
             )
             paragraphs.append(_wrap(f"Python says: {failure.message}. {cure}"))
         elif not verdict.attempted:
-            paragraphs.append("Put your code in place of `raise NotImplementedError`, run that cell, then this one.")
+            paragraphs.append(
+                "Replace the line `raise NotImplementedError` with your code. Run that cell, then this one."
+            )
     elif not verdict.passed:
         if any(row.ran for row in verdict.rows):
             paragraphs.append(_table([row for row in verdict.rows if row.ran]))
