@@ -7,7 +7,9 @@ import zipfile
 from dataclasses import dataclass
 
 import pytest
+from typer.testing import CliRunner
 
+from grader.cli import app
 from grader.course.folder import Course
 from tests.support import CONFINED, TOY, TOY_SOURCE, Work, make_zip, run
 
@@ -87,12 +89,16 @@ def read_csv(path):
 
 
 @pytest.mark.parametrize("lms", NAMES)
-def test_a_class_goes_from_the_download_to_the_upload(tmp_path, lms):
+def test_a_class_goes_from_the_download_to_the_upload(tmp_path, monkeypatch, lms):
     run("rlbook", "init", "course", TOY_SOURCE, cwd=tmp_path)
     course = Course(tmp_path / "course")
 
-    def rlbook(*arguments, **options):
-        return run("rlbook", *arguments, cwd=course.root, **options).stdout
+    monkeypatch.chdir(course.root)
+
+    def rlbook(*arguments):
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.output
 
     def download(work):
         files = {NAMES[lms](s, late): Work(course, "").type(**changes).text() for s, late, changes in work}

@@ -23,6 +23,8 @@ EXTRAS = {"jupyterlab": "lab", **dict.fromkeys(GRADING, "grade")}
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe has no ✓
+    # jsonschema spends 0.7 s building this optional grammar for a format that no notebook uses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         app()
     except RlbookError as error:

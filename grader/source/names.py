@@ -35,12 +35,17 @@ def parse(code: str) -> ast.Module | None:
     return None
 
 
+def functions_in(code: str) -> tuple[str, ...]:
+    """The top-level functions and classes, at a glance. It is far quicker than `names_in`."""
+    return tuple(re.findall(r"^(?:def|class) +(\w+)", code, re.MULTILINE))
+
+
 @lru_cache(maxsize=512)
 def names_in(code: str) -> Names:
     tree = parse(code)
     if tree is None:
         # An answer with a syntax error is still that exercise's answer.
-        functions = tuple(re.findall(r"^(?:def|class) +(\w+)", code, re.MULTILINE))
+        functions = functions_in(code)
         return Names(frozenset(functions), functions)
     uses: set[str] = set()
     modules: set[str] = set()

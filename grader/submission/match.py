@@ -10,7 +10,7 @@ from rapidfuzz import fuzz, process
 
 from grader.notebook import keys
 from grader.notebook.template import EXPERIMENT_LINE, Cell, Role, Template
-from grader.source.names import names_in, parse, statements
+from grader.source.names import functions_in, names_in, parse, statements
 from grader.submission.read import HandedCell
 
 SIMILAR = 80  # out of 100: an edited copy of a cell
@@ -87,7 +87,7 @@ class Matcher:
         for cell, copies in match.copies().items():
             if cell.role is Role.ANSWER:
                 for handed in copies if cell.is_code else ():
-                    defined = names_in(handed.text).functions if handed.text != cell.released else ()
+                    defined = functions_in(handed.text)
                     others = {self._answer_for.get(name) for name in defined} - {None}
                     if others and not set(defined) & cell.names.defines:
                         del match.owner[handed]
@@ -158,7 +158,9 @@ class Matcher:
 
     def _strays(self, handed: HandedCell, owner: Cell, missing: set[Cell]) -> list[HandedCell]:
         """Answers that were typed into another of the course's cells, or merged with it."""
-        if not handed.is_code or handed.text == owner.released:
+        if not handed.is_code or not (missing - {owner}).intersection(
+            map(self._answer_for.get, functions_in(handed.text))
+        ):
             return []
         strays = defaultdict(list)
         for node, text in statements(handed.text):

@@ -67,9 +67,10 @@ def grid(
         else:
             ax.text(column, row - 0.35, " ".join(notes), fontsize="x-small", **words)
         if values is not None and digits is not None and not blank[square]:
-            ax.text(
-                column, row + 0.34 * (policy is not None), f"{table[square]:z.{digits}f}", fontsize="small", **words
-            )
+            if "bbox" not in words:  # small figures read better in plain contrast than in outline
+                words |= {"path_effects": [], "color": "white" if np.less(image.norm(table[square]), 0.55) else "black"}
+            height = row + 0.34 * (policy is not None)
+            ax.text(column, height, f"{table[square]:z.{digits}f}", fontsize="small", **words)
     if policy is not None:
         _arrows(ax, layout, np.asarray(policy), moves)
     if len(path):
