@@ -17,8 +17,9 @@ import pytest
 from grader.distribute.handout import write_handout
 from grader.errors import RlbookError
 from grader.notebook.build import build
+from grader.sandbox.launch import Launcher
 from grader.source.read import read_chapter
-from grader.student.check import check_folder, check_notebook
+from grader.student.check import check_folder, check_notebook, run_checks
 from grader.student.lab import prepare
 from rlbook_helpers import plots, training, widgets
 from tests.support import CHAPTERS, RIGHT, TOY, TOY_SOURCE, Work, graded, run
@@ -53,6 +54,13 @@ def test_check_survives_a_loop_and_names_a_file_that_is_no_chapter(course):
         check_notebook(work.delete("setup").save().folder / work.file)
     done = run("rlbook", "check", "missing.ipynb", cwd=course.root, check=False)
     assert (done.returncode, done.stderr) == (1, "rlbook: No such file or directory: missing.ipynb.\n")
+
+
+def test_check_needs_no_fork(course):
+    work = Work(course, "ann").type(coin="").save()
+    with Launcher((), fork=False) as launcher:
+        _, verdicts = run_checks(work.folder / work.file, launcher)
+    assert [verdict.passed for verdict in verdicts.values()] == [True, True, False]
 
 
 def test_check_on_a_folder_shows_progress(course):
