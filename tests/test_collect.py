@@ -160,3 +160,10 @@ def test_of_a_students_notebooks_the_one_saved_last_is_graded_and_an_environment
     }
     assert len(collected(course, tmp_path, {"ann.zip": inner_zip(own)})[1]) == 2
     assert graded(course)["ann"].score == 7
+
+
+def test_work_that_is_emailed_later_replaces_what_the_lms_had(course, tmp_path):
+    collected(course, tmp_path, {"jo_12_900_hw.ipynb": "first"})
+    result, files = collected(course, tmp_path, {"jo-12.ipynb": "emailed"})
+    assert result.replaced == ["jo-12"] and list(files.values()) == ["emailed"]
+    assert list(collected(course, tmp_path, {"jo_12_900_hw.ipynb": "first"})[1].values()) == ["emailed"]

@@ -124,6 +124,7 @@ CASES = {
     "helper_above": Case(lambda w: w.add(TWICE, "imports").type(double=HELPED)),
     "helper_at_the_bottom": Case(lambda w: w.add(TWICE, "score").type(double=HELPED), 7, "run first"),
     "helper_in_an_experiment": Case(lambda w: w.prepend("long_training", TWICE).type(double=HELPED)),
+    "uses_an_experiments_import": Case(sum_that("time.time()", "return 2 * sum(xs)"), 7, "run first: time"),
     "helper_after_an_error": Case(lambda w: w.add(f"1 / 0\n{TWICE}", "imports").type(double=HELPED)),
     "scratch_errors": Case(
         lambda w: w.add("nonsense(", "imports").add("exit()", "double").add("raise SystemExit", "coin")

@@ -182,6 +182,23 @@ def test_a_busy_machine_does_not_time_a_right_answer_out(course):
             hog.wait()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+def test_suspending_the_grader_times_nobody_out(course):
+    slow = "import time\ndef double(x):\n    time.sleep(0.05)\n    return 2 * x"
+    Work(course, "ann").type(double=slow).save()
+    command = [sys.executable, "-m", "grader", "grade", TOY, "--strict", "--limit", "check_seconds=0.9", *FLAGS]
+    with psutil.Popen(command, cwd=course.root) as grader:
+        pauses = 0
+        while grader.poll() is None and pauses < 4:
+            if len(grader.children(recursive=True)) > 1:  # the server and a worker
+                grader.suspend()
+                time.sleep(1.2)
+                grader.resume()
+                pauses += 1
+            time.sleep(0.04)
+    assert pauses and sum(cell_scores(course)["ann"].values()) == 7
+
+
 def test_without_fork_the_scores_are_the_same(course, monkeypatch):
     monkeypatch.setattr(examiner, "Launcher", functools.partial(Launcher, fork=False))
     Work(course, "right").save()

@@ -40,7 +40,8 @@ def test_lab_copies_every_chapter_and_never_over_work(tmp_path):
 
 
 def test_check_scores_a_notebook_without_running_its_training(course):
-    work = Work(course, "ann").type(coin="def coin(p, rng): return int(rng.random() > p)").save()
+    work = Work(course, "ann").type(coin="def coin(p, rng): return int(rng.random() > p)")
+    work.type(doubled_sum="def doubled_sum(xs): return time.time() and 2 * sum(xs)").save()  # an experiment imports it
     said = check_notebook(work.folder / work.file)
     assert (
         "Your coin favours the other side." in said and "✓ 90.2  doubled_sum  2/2" in said and "Score: 3 of 7" in said

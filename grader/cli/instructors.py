@@ -32,9 +32,9 @@ def init(
     roster: Annotated[Path | None, typer.Option(help="A CSV file of the class, or the LMS's gradebook.")] = None,
 ) -> None:
     """Make an nbgrader course, or add chapters to one. Every grade and edit is kept."""
-    from grader.course.collect import load_roster
     from grader.course.folder import Course
     from grader.course.init import init as add_chapters
+    from grader.course.roster import load_roster
 
     for line in add_chapters(folder, chapter_sources(content_root() / "solutions", chapters or []), written=written):
         say(line)

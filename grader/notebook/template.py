@@ -1,5 +1,6 @@
 """A source notebook as the grader sees it: the role of each cell. It may be any nbgrader notebook."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -24,6 +25,9 @@ class Role(Enum):
     ANSWER = "answer"  # code or Markdown; marked by hand, if it has points
     TEST = "test"  # plain asserts
     CHECK = "check"  # a chapter's check, whose values are compared outside the worker
+
+
+LOCKED = (Role.GIVEN, Role.TEST, Role.CHECK)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,10 @@ class Cell:
     def points(self) -> float | None:
         marks = self.node["metadata"].get("nbgrader", {})
         return float(marks.get("points", 0)) if marks.get("grade") or marks.get("task") else None
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.released))
 
     @cached_property
     def names(self) -> Names:

@@ -8,7 +8,7 @@ from grader.sandbox.messages import Output
 from grader.scoring.results import NotebookResult
 from grader.scoring.runs import Runs
 from grader.scoring.score import shown_outputs
-from grader.submission.plan import Slot
+from grader.submission.slot import Slot
 
 # Formgrader renders Markdown with its HTML. A zero-width space after "<" makes a tag plain text, also in code or math.
 _TAG = re.compile(r"<(?=[A-Za-z/!?])")

@@ -32,12 +32,12 @@ class Watchdog:
         self._tasks = 1
         self._lock, self._done = threading.Lock(), threading.Event()
         self._seconds: float | None = None
-        self._cpu = self._used = self._started = self._looked = 0.0
+        self._cpu = self._used = self._watched = self._started = self._looked = 0.0
         threading.Thread(target=self._watch, daemon=True).start()
 
     def begin(self, seconds: float) -> None:
         with self._lock:
-            self._seconds, self._used = seconds, 0.0
+            self._seconds, self._used, self._watched = seconds, 0.0, 0.0
             self._started = self._looked = time.monotonic()
 
     def end(self) -> float:
@@ -104,9 +104,12 @@ class Watchdog:
                 # Forked processes share pages, which only the slower measure counts once.
                 memory += process.memory_info().rss if process is family[0] else process.memory_full_info().uss
         # A busy machine makes a worker wait while it is awake. That is not the student's doing, but sleep is.
-        self._used += max(cpu - self._cpu, 0.0 if awake else now - self._looked)
+        # A long gap means that the grader itself was held up or suspended, and the worker may have waited for it.
+        gap = min(now - self._looked, 2 * INTERVAL)
+        self._used += max(cpu - self._cpu, 0.0 if awake else gap)
+        self._watched += gap
         self._cpu, self._looked = cpu, now
-        if self._used > self._seconds or now - self._started > self._seconds * WALL_CLOCK_FACTOR + 5:
+        if self._used > self._seconds or self._watched > self._seconds * WALL_CLOCK_FACTOR + 5:
             self._kill(f"ran for more than {round(self._seconds, 1):g} s")
         elif memory > self._limits.memory_mb * MB:
             self._kill(out_of_memory(self._limits))

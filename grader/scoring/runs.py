@@ -19,7 +19,8 @@ from grader.sandbox.messages import Outcome, Step
 from grader.sandbox.session import LAST_RESORT_SECONDS, Allowance, Session
 from grader.source.names import names_in, reachable
 from grader.submission.match import is_untouched
-from grader.submission.plan import Plan, Slot
+from grader.submission.plan import Plan
+from grader.submission.slot import Slot
 from rlbook_helpers.checks.verdict import Verdict, judge
 
 
@@ -93,7 +94,7 @@ class Runner:
 
     def _step(self, slot: Slot, spare: float) -> Step | None:
         role, limits = slot.cell and slot.cell.role, self._limits
-        if not slot.is_code or role is Role.SKIPPED:
+        if not slot.runs:
             return None
         if role is Role.CHECK:
             return Step(slot.text, limits.check_seconds, keeps=False)

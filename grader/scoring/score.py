@@ -7,7 +7,7 @@ from grader.sandbox.messages import STOPPED, Outcome, Output
 from grader.scoring.results import Item, NotebookResult
 from grader.scoring.runs import Runs
 from grader.submission.match import is_untouched
-from grader.submission.plan import Slot
+from grader.submission.slot import Slot
 from rlbook_helpers.checks.text import explain
 
 HIDDEN_FAILURE = (

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+DECLARATIONS = (*DEFINITIONS, ast.Import, ast.ImportFrom)  # statements that take no time to run
 _SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _parsing = threading.Lock()  # neither the warning filters nor the parser of Python 3.11 is safe across threads
 _MAGIC = re.compile(r"^([ \t]*)(?:[%!]|\w+ *= *[%!]).*$", re.MULTILINE)

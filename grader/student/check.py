@@ -9,6 +9,7 @@ from grader.sandbox.launch import Launcher
 from grader.sandbox.limits import Limits
 from grader.sandbox.messages import Step
 from grader.sandbox.session import Allowance, Session
+from grader.source.names import DECLARATIONS, statements
 from grader.student.lab import INDEX
 from grader.submission.read import read_cells
 from rlbook_helpers.checks.key import Key
@@ -37,6 +38,8 @@ def run_checks(path: Path, launcher: Launcher) -> tuple[Key, dict[str, Verdict]]
                 verdicts[name] = judge(key, name, outcome.as_attempt())
             elif SKIP_TAG not in cell.tags and EXPERIMENT_LINE not in cell.text:
                 session.run(Step(cell.text, limits.cell_seconds, own=True))
+            elif declared := [text for node, text in statements(cell.text) if isinstance(node, DECLARATIONS)]:
+                session.run(Step("\n".join(declared), limits.cell_seconds, own=True))  # an answer may call them
     return key, verdicts
 
 
