@@ -4,9 +4,11 @@ Importing it registers the course's environments with Gymnasium, under names tha
 """
 
 from rlbook_helpers import envs
+from rlbook_helpers.batches import EnvBatch, trial_returns
+from rlbook_helpers.box2d import need_box2d
 from rlbook_helpers.probes import ScriptedEnv
 from rlbook_helpers.progress import progress, training
 from rlbook_helpers.replay import replay
 from rlbook_helpers.tiling import IHT, TileCoder, tiles
 
-__all__ = ["IHT", "ScriptedEnv", "TileCoder", "envs", "progress", "replay", "tiles", "training"]
+__all__ = ["IHT", "EnvBatch", "ScriptedEnv", "TileCoder", "envs", "need_box2d", "progress", "replay", "tiles", "training", "trial_returns"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 
 class ScriptedEnv(gym.Env):
@@ -16,9 +17,14 @@ class ScriptedEnv(gym.Env):
         self, start: Any, steps: Sequence[tuple[Any, float]], truncated: bool = False, n_actions: int = 4
     ) -> None:
         self._start, self._steps, self._truncated = start, steps, truncated
-        self.action_space = gym.spaces.Discrete(n_actions)
+        self.action_space: gym.Space = gym.spaces.Discrete(n_actions)
         self.actions: list[Any] = []
         self._time: int | None = None
+
+    @property
+    def observation_space(self) -> gym.Space:  # type: ignore[override]
+        """For a vector environment, which asks for it: float32 arrays of the start's shape."""
+        return gym.spaces.Box(-np.inf, np.inf, np.shape(self._start))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._time = 0

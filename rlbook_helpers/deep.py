@@ -1,0 +1,52 @@
+"""What the deep chapters share. This is the one module that imports torch, so the package does not import it."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+
+class Batch(NamedTuple):
+    """Transitions, one a row. `reward` and `terminated` (1 or 0) are float32, of shape (rows,)."""
+
+    obs: torch.Tensor
+    action: torch.Tensor
+    reward: torch.Tensor
+    next_obs: torch.Tensor
+    terminated: torch.Tensor
+
+
+def as_policy(choose: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[np.ndarray], np.ndarray]:
+    """Turn a function from a batch of observations to actions into one on NumPy arrays, which also takes a single row."""
+
+    def policy(obs: np.ndarray) -> np.ndarray:
+        rows = torch.as_tensor(obs, dtype=torch.float32)
+        with torch.no_grad():
+            return choose(rows[None]).numpy()[0] if rows.ndim == 1 else choose(rows).numpy()
+
+    return policy
+
+
+def given_network(sizes: Sequence[int], rng: np.random.Generator) -> nn.Sequential:
+    """A small tanh network for checks. Its weights come from `rng`, so they are the same in every version of torch."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in itertools.pairwise(sizes):
+        layers += [nn.Linear(inputs, outputs), nn.Tanh()]
+    network = nn.Sequential(*layers[:-1])
+    with torch.no_grad():
+        for weights in network.parameters():
+            weights.copy_(torch.as_tensor(rng.normal(size=tuple(weights.shape)).round(1)))
+    return network
+
+
+def gradient(loss: torch.Tensor, source: nn.Module | torch.Tensor) -> torch.Tensor:
+    """For checks: the slopes of `loss` in a tensor, or in all of a network's weights in a row. They are 0 if detached."""
+    parts = list(source.parameters()) if isinstance(source, nn.Module) else [source]
+    if isinstance(loss, torch.Tensor) and loss.requires_grad:
+        slopes = torch.autograd.grad(loss.sum(), parts, retain_graph=True, materialize_grads=True)
+    else:
+        slopes = tuple(map(torch.zeros_like, parts))
+    return torch.cat([slope.flatten() for slope in slopes]) if isinstance(source, nn.Module) else slopes[0]
