@@ -11,4 +11,16 @@ from rlbook_helpers.progress import progress, training
 from rlbook_helpers.replay import replay
 from rlbook_helpers.tiling import IHT, TileCoder, tiles
 
-__all__ = ["IHT", "EnvBatch", "ScriptedEnv", "TileCoder", "envs", "need_box2d", "progress", "replay", "tiles", "training", "trial_returns"]
+__all__ = [
+    "IHT",
+    "EnvBatch",
+    "ScriptedEnv",
+    "TileCoder",
+    "envs",
+    "need_box2d",
+    "progress",
+    "replay",
+    "tiles",
+    "training",
+    "trial_returns",
+]
