@@ -6,31 +6,21 @@ Run it with `python benchmarks/tile_coding.py`. It stops with an error if the tw
 import platform
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from reference import reference_answers
 
-from grader.source.read import read_chapter
 from rlbook_helpers import IHT, TileCoder
 
-CHAPTER = Path(__file__).parents[1] / "solutions" / "07_function_approximation.py"
 TILINGS, ACROSS, ACTIONS = 8, 8, 3
 EPISODES, ALPHA, GAMMA = 500, 0.5, 1.0
 BATCHES = (10, 100, 1_000, 100_000)
 REPEATS = 3
 
 
-def reference_answers() -> dict[str, Any]:
-    names: dict[str, Any] = {}
-    for part in read_chapter(CHAPTER).parts:
-        if part.kind in ("given", "answer"):
-            exec(part.text, names)
-    return names
-
-
-BOOK = reference_answers()
+BOOK = reference_answers("07_function_approximation")
 LOW, HIGH = BOOK["LOW"].tolist(), BOOK["HIGH"].tolist()
 CODER = TileCoder(LOW, HIGH, TILINGS, ACROSS)
 
