@@ -52,7 +52,7 @@ class EnvBatch:
 def trial_returns(
     policy: Callable[[np.ndarray], ArrayLike], env: str, episodes: int = 100, seed: int = TRIAL_SEED, **settings: Any
 ) -> np.ndarray:
-    """The total reward of each of `episodes` episodes. `policy` takes a row of observations for each, and gives actions.
+    """The total reward of each of `episodes` episodes. `policy` turns a batch of observations into actions.
 
     Each copy plays exactly one episode. Taking the first ones to finish would favour short episodes.
     """

@@ -20,7 +20,7 @@ class Batch(NamedTuple):
 
 
 def as_policy(choose: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[np.ndarray], np.ndarray]:
-    """Turn a function from a batch of observations to actions into one on NumPy arrays, which also takes a single row."""
+    """Turn a function from a batch of observations to actions into one on NumPy arrays. It also takes one row."""
 
     def policy(obs: np.ndarray) -> np.ndarray:
         rows = torch.as_tensor(obs, dtype=torch.float32)
@@ -43,7 +43,7 @@ def given_network(sizes: Sequence[int], rng: np.random.Generator) -> nn.Sequenti
 
 
 def gradient(loss: torch.Tensor, source: nn.Module | torch.Tensor) -> torch.Tensor:
-    """For checks: the slopes of `loss` in a tensor, or in all of a network's weights in a row. They are 0 if detached."""
+    """For checks: the slopes of `loss` in a tensor, or in all of a network's weights in a row. 0 if detached."""
     parts = list(source.parameters()) if isinstance(source, nn.Module) else [source]
     if isinstance(loss, torch.Tensor) and loss.requires_grad:
         slopes = torch.autograd.grad(loss.sum(), parts, retain_graph=True, materialize_grads=True)

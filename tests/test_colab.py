@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import datetime
 
 import nbformat
@@ -16,8 +17,7 @@ from tests.environments import git_copy, sh
 from tests.support import CHAPTERS, ROOT, run
 
 pytestmark = pytest.mark.colab
-# These are gigabytes, and no chapter imports them.
-UNUSED = ("torch", "transformers")
+UNUSED = ("transformers",)  # no chapter imports it
 EXECUTE = """
 import nbclient, nbformat, sys
 notebook = nbformat.read(sys.argv[1], 4)
@@ -51,7 +51,7 @@ def test_a_solved_notebook_runs_alone_and_changes_no_version(colab, teacher, tmp
     assert not set(UNUSED) & template.modules
     given = write_handout(course, name, built / "handouts")[0] if way == "handout" else built / f"{name}.ipynb"
     nbformat.write(answered(read_source(given), reference_answers(template)), tmp_path / given.name)
-    sh(colab / "pip", "uninstall", "--yes", "rlbook")
+    sh(colab / "pip", "uninstall", "--yes", "rlbook", "box2d")
     before = set(sh(colab / "pip", "freeze").stdout.splitlines())
     sh(
         colab / "python",
@@ -62,7 +62,8 @@ def test_a_solved_notebook_runs_alone_and_changes_no_version(colab, teacher, tmp
         env={"PATH": f"{colab}{os.pathsep}{os.environ['PATH']}"},
     )
     changed = before ^ set(sh(colab / "pip", "freeze").stdout.splitlines())
-    assert [line.split()[0] for line in changed] == ["rlbook"] * (way == "repo")
+    wanted = ["box2d"] * ("need_box2d()" in given.read_text(encoding="utf-8")) + ["rlbook"] * (way == "repo")
+    assert sorted(re.split("[= ]", line)[0].lower() for line in changed) == wanted
     notebook = json.loads((tmp_path / given.name).read_bytes())
     cells = {cell["id"]: cell for cell in notebook["cells"]}
     points = sum(exercise.points for exercise in template.key.values())
