@@ -2,15 +2,15 @@
 # # 11. Dials, not buttons: continuous control
 #
 # Every agent so far has pressed buttons: left or right, this engine or that. A robot's joint has a dial. Its motor can
-# turn with the force 0.3, or 0.31, or anything in between. DQN chose by comparing the values of all its actions, and now
-# there are endlessly many. **How do you find the best action when you cannot list them?**
+# turn with the force 0.3, or 0.31, or anything in between. DQN chose by comparing the values of all its actions, and
+# now there are endlessly many. **How do you find the best action when you cannot list them?**
 #
 # You will build three agents that swing a pendulum upright and balance it. The first, DDPG, rests on one neat idea. You
-# will then catch it promising more than it delivers, and mend that with TD3. The third, SAC, decides for itself how much
-# to explore. Each learns in seconds.
+# will then catch it promising more than it delivers, and mend that with TD3. The third, SAC, decides for itself how
+# much to explore. Each learns in seconds.
 #
-# **You need** networks, replay buffers and target networks from chapter 8, actors, critics and entropy from chapter 9, and
-# the bell curve from chapter 0. **It takes** about four hours.
+# **You need** networks, replay buffers and target networks from chapter 8, actors, critics and entropy from chapter 9,
+# and the bell curve from chapter 0. **It takes** about four hours.
 
 # %% given="imports"
 import copy
@@ -48,8 +48,8 @@ soft_update = earlier("08_dqn")
 #
 # $$\text{angle}^2 + 0.1 \times \text{speed}^2 + 0.001 \times \text{torque}^2,$$
 #
-# and the reward is minus that. The angle is 0 when the rod is upright, and $\pi$ when it hangs down. So standing still at
-# the top is free, and hanging costs about 10 a step. An episode starts at a random angle, never terminates, and is
+# and the reward is minus that. The angle is 0 when the rod is upright, and $\pi$ when it hangs down. So standing still
+# at the top is free, and hanging costs about 10 a step. An episode starts at a random angle, never terminates, and is
 # truncated after 200 steps. Here are random torques.
 
 # %% experiment="random_torques"
@@ -62,25 +62,26 @@ replay(screen, lambda obs: rng.uniform(-2, 2, 1), seed=3, max_steps=50)
 assert -1400 < random_score < -1050
 
 # %% [markdown]
-# The motor is too weak to lift the rod directly, so it must swing first, like the car of chapter 7. Even a perfect agent
-# pays for that swing. Our goal is an average of **−180** over 100 episodes.
+# The motor is too weak to lift the rod directly, so it must swing first, like the car of chapter 7. Even a perfect
+# agent pays for that swing. Our goal is an average of **−180** or better over 100 episodes.
 #
-# Why not cut the dial into ten settings, and use DQN? For one motor, that works. But an arm with seven motors would have
-# $10^7$ combinations, each with its own output. PPO can turn dials if its policy is a bell curve, which you will meet below.
-# But PPO soon throws its experience away, and on a real robot experience is dear. We want to keep the replay buffer.
+# Why not cut the dial into ten settings, and use DQN? For one motor, that works. But an arm with seven motors would
+# have $10^7$ combinations, each with its own output. PPO can turn dials if its policy is a bell curve, which you will
+# meet below. But PPO soon throws its experience away, and on a real robot experience is dear. We want to keep the
+# replay buffer.
 #
 # ## An actor that climbs its critic
 #
 # We cannot give each action an output, so we make the action an *input*. The **critic** $Q(s, a)$ takes a state and an
-# action, and returns one number, their value. Hold the state still and turn the dial, and the value traces a hill. We want
-# its top.
+# action, and returns one number, their value. Hold the state still and turn the dial, and the value traces a hill. We
+# want its top.
 #
-# To search for the top at every step would be slow. So a second network, the **actor** $\mu(s)$ (*mu*), learns to point at
-# it. This policy is **deterministic**: the same state always gives the same action.
+# To search for the top at every step would be slow. So a second network, the **actor** $\mu(s)$ (*mu*), learns to point
+# at it. This policy is **deterministic**: the same state always gives the same action.
 #
 # A network can put out any number, and a motor has limits. So we pass the actor's output through **tanh**, the S-shaped
-# function that leaves small numbers almost alone, and squashes all others to lie between −1 and 1. Inside our agents an action
-# always lies in that range. The training loop will double it to make a torque.
+# function that leaves small numbers almost alone, and squashes all others to lie between −1 and 1. Inside our agents an
+# action always lies in that range. The training loop will double it to make a torque.
 
 # %% [markdown] exercise="q_value" title="asking the two networks" points=2 minutes=6
 # `bounded_action` returns the tanh of the actor's output. `q_value` lays each action after its observation, in one row,
@@ -147,20 +148,21 @@ swap("critic(torch.cat([obs, action], dim=-1)).squeeze(-1)", "critic(torch.hstac
 
 # %% [markdown]
 # How does the actor learn? Suppose that in some state it chooses 0.2, and that the critic's hill has the slope 3 there:
-# a nudge of 0.01 to the action adds 0.03 to the value. Suppose also that a nudge to one of the actor's weights moves the action
-# half as far as the weight. Then that weight raises the value at the rate $0.5 \times 3 = 1.5$, so we should turn it up.
+# a nudge of 0.01 to the action adds 0.03 to the value. Suppose also that a nudge to one of the actor's weights moves
+# the action half as far as the weight. Then that weight raises the value at the rate $0.5 \times 3 = 1.5$, so we should
+# turn it up.
 #
 # Slopes multiply along the chain *weight → action → value*. This is the **chain rule**, and it is what `backward` does.
 # We need only feed the actor's action to the critic, and ask for a high value. Optimizers go downhill, so the loss is
 #
 # $$L_{\text{actor}} = -\,\text{mean of } Q\big(s, \mu(s)\big)$$
 #
-# over the states $s$ of a batch. In chapter 9 the critic only said how good an action had been. This one says *which way
-# to change it*.
+# over the states $s$ of a batch. In chapter 9 the critic only said how good an action had been. This one says *which
+# way to change it*.
 
 # %% [markdown] exercise="actor_loss" title="the actor's loss" points=2 minutes=5
-# Return this loss. Its slopes must reach the actor. They may reach the critic's weights as well: that does no harm, since
-# the actor's optimizer holds only the actor's weights.
+# Return this loss. Its slopes must reach the actor. They may reach the critic's weights as well: that does no harm,
+# since the actor's optimizer holds only the actor's weights.
 #
 # Hint: should I detach something, as in chapter 9?
 # No. The only road from the loss to the actor leads through the critic, and then through the action.
@@ -214,8 +216,8 @@ def actor_loss(actor, critic, obs):
 
 
 # %% [markdown]
-# Let us watch an actor climb. In place of a learned critic we make one up, for a state that is a single number. Its best
-# actions lie along a winding ridge.
+# Let us watch an actor climb. In place of a learned critic we make one up, for a state that is a single number. Its
+# best actions lie along a winding ridge.
 
 
 # %% experiment="climb"
@@ -238,24 +240,27 @@ for ax, (done, more) in zip(plots.panels(3, size=(3.6, 2.9)), [(0, 0), (15, 15),
 assert actor_loss(climber, ridge, line[:, None]) < 0.005
 
 # %% [markdown]
-# The black line is the actor. Nobody showed it the best action. It felt the slope under its feet in each state, and ended
-# on the ridge.
+# The black line is the actor. Nobody showed it the best action. It felt the slope under its feet in each state, and
+# ended on the ridge.
 #
 # ## DDPG: learning both at once
 #
-# A real critic has to be learned, and it learns as DQN did. DQN's target used the largest value in the next state, $s'$.
-# We cannot take that maximum, but we have a network whose job is to find it:
+# A real critic has to be learned, and it learns as DQN did. DQN's target used the largest value in the next state,
+# $s'$. We cannot take that maximum, but we have a network whose job is to find it:
 #
 # $$y = r + \gamma\,(1 - \text{terminated})\; \underbrace{Q_{\text{target}}\big(s', \mu_{\text{target}}(s')\big)}_{\text{the next value}}.$$
 #
-# Here $r$ is the reward and $\gamma$ the discount. Both networks have a slowly moving target copy, to keep $y$ steady. If the
-# reward is −1, $\gamma$ is 0.9 and the next value is −10, then $y = -10$. A critic that said −8 has a squared error of 4.
+# Here $r$ is the reward and $\gamma$ the discount. Both networks have a slowly moving target copy, to keep $y$ steady.
+# If the reward is −1, $\gamma$ is 0.9 and the next value is −10, then $y = -10$. A critic that said −8 has a squared
+# error of 4.
 #
-# The critics of our three agents differ only in their next value, and in how many of them there are. So one loss will serve all.
+# Our three agents will differ in how they find the next value, and in whether they have one critic or two. The rest of
+# the loss is the same, so you need write it only once.
 
 # %% [markdown] exercise="critic_loss" title="the critics' loss" points=2 minutes=7
-# Form the targets $y$ from the batch and `next_value`. For each of the `critics`, take the mean squared error between $y$ and
-# its values of the batch's observations and actions. Return the sum of these means. No slope may flow into `next_value`.
+# Form the targets $y$ from the batch and `next_value`. For each of the `critics`, take the mean squared error between
+# $y$ and its values of the batch's observations and actions. Return the sum of these means. No slope may flow into
+# `next_value`.
 #
 # Hint: how do I deal with a list of critics?
 # Loop over it. All of them share the same targets.
@@ -333,17 +338,18 @@ def critic_loss(critics, batch, next_value, gamma):
 
 # %% [markdown]
 # An `Agent` keeps the networks, their target copies and their optimizers together. Some of its settings belong to later
-# sections. It stores every reward at a tenth of its size, since a network learns values near −10 sooner than values near −100.
+# sections. It stores every reward at a tenth of its size, since a network learns values near −10 sooner than values
+# near −100.
 
 
 # %% given="agent"
 @dataclass(frozen=True)
 class Settings:
     copies: int = 8  # pendulums that swing at once
-    warm_up: int = 100  # steps with random actions, before the first update
+    warm_up: int = 200  # steps with random actions, before the first update
     batch_size: int = 128
     hidden: int = 64  # units in each of two hidden layers
-    learning_rate: float = 0.003
+    learning_rate: float = 0.002
     gamma: float = 0.98
     tau: float = 0.05  # the share of the way that a target network moves
     reward_scale: float = 0.1
@@ -414,8 +420,8 @@ def readings(*networks: nn.Module) -> torch.Tensor:
 
 
 # %% [markdown] exercise="ddpg_update" title="a DDPG update" points=3 minutes=10
-# Together these parts make **DDPG**, the *deep deterministic policy gradient*. It has one critic, `agent.critics[0]`. Make one
-# update, in this order:
+# Together these parts make **DDPG**, the *deep deterministic policy gradient*. It has one critic, `agent.critics[0]`.
+# Make one update, in this order:
 #
 # 1. Under `torch.no_grad()`, find the next value, from the target actor and the target critic.
 # 2. Let the critic descend on its loss.
@@ -495,12 +501,12 @@ def ddpg_update(agent, batch, noise):
 
 
 # %% [markdown]
-# One thing is missing. A deterministic actor never tries anything else, so the critic could not learn the shape of the hill
-# around it. In place of ε-greedy we shake the actor's hand, by adding noise from a bell curve. `x.clamp(low, high)` then
-# **clips** the result: whatever lies outside the range is moved to its nearer end.
+# One thing is missing. A deterministic actor never tries anything else, so the critic could not learn the shape of the
+# hill around it. In place of ε-greedy we shake the actor's hand, by adding noise from a bell curve.
+# `x.clamp(low, high)` then **clips** the result: whatever lies outside the range is moved to its nearer end.
 #
-# The loop is DQN's: act, store, sample, update. It is a generator, which hands back the current policy after each round of 50
-# updates, and goes on when we call `next`.
+# The loop is DQN's: act, store, sample, update. It is a generator, which hands back the current policy after each round
+# of 50 updates, and goes on when we call `next`.
 
 # %% given="learn"
 MAX_TORQUE, ROUND = 2.0, 50
@@ -544,8 +550,8 @@ def learn_ddpg(seed: int, settings: Settings = Settings()) -> Iterator:
 
 
 # %% [markdown]
-# Every 250 updates we score the policy, without noise, on the same 30 starts. It may get worse as well as better, so we keep
-# the best actor, as in chapter 7. That one then faces 100 starts that played no part in choosing it.
+# Every 250 updates we score the policy, without noise, on the same 30 starts. It may get worse as well as better, so we
+# keep the best actor, as in chapter 7. That one then faces 100 starts that played no part in choosing it.
 
 
 # %% experiment="train_ddpg"
@@ -569,30 +575,33 @@ ddpg_policy, ddpg_score = train_and_test(learn_ddpg(SEED))
 assert ddpg_score >= -180
 
 # %% [markdown]
-# From about −1,200 to beyond our goal, in the experience of about a hundred episodes. The actor is good. But is the critic
-# telling the truth?
+# From about −1,200 to beyond our goal, in the experience of about a hundred episodes. The actor is good. But is the
+# critic telling the truth?
 #
 # ## A critic that promises too much
 #
-# Suppose that three actions are each really worth −10, and that the critic, which is never exact, says −13, −10 and −7. Its
-# errors average to 0. But the actor does not pick an average action. It seeks the highest value, finds the −7, and so the
-# next value is too high by 3. That error enters the target for the state before, which passes it on to the state before that,
-# and each adds an error of its own. This is **overestimation**, the maximisation bias of chapter 6 in a new form.
+# Suppose that three actions are each really worth −10, and that the critic, which is never exact, says −13, −10 and −7.
+# Its errors average to 0. But the actor does not pick an average action. It seeks the highest value, finds the −7, and
+# so the next value is too high by 3. That error enters the target for the state before, which passes it on to the state
+# before that, and each adds an error of its own. This is **overestimation**, the maximisation bias of chapter 6 in a
+# new form.
 #
-# We can measure it, because a value is a prediction. $Q(s, \mu(s))$ says: "start here, follow the actor, and the discounted
-# rewards will add up to this". So we note the prediction, let the actor play, and compare:
+# We can measure it, because a value is a prediction. $Q(s, \mu(s))$ says: "start here, follow the actor, and the
+# discounted rewards will add up to this". So we note the prediction, let the actor play, and compare:
 #
 # $$\text{overestimation} = \text{mean of }\Big(Q\big(s_0, \mu(s_0)\big) - \big(r_0 + \gamma\, r_1 + \gamma^2 r_2 + \cdots\big)\Big).$$
 #
-# The mean is over episodes, $s_0$ is an episode's first state, and $r_0, r_1, \dots$ are its real rewards. If the critic
-# promises −4, and the rewards are −4, −2 and −4 with $\gamma = 0.5$, then the real return is $-4 - 1 - 1 = -6$. The promise was 2
-# too high.
+# The mean is over episodes, $s_0$ is an episode's first state, and $r_0, r_1, \dots$ are its real rewards. If the
+# critic promises −4, and the rewards are −4, −2 and −4 with $\gamma = 0.5$, then the real return is $-4 - 1 - 1 = -6$.
+# The promise was 2 too high.
 
 # %% [markdown] exercise="overestimation" title="promise against reality" points=2 minutes=6
-# Return the overestimation, which is negative if the critic promised too little. Each column of `rewards` is one episode.
+# Return the overestimation, which is negative if the critic promised too little. Each column of `rewards` is one
+# episode.
 #
 # Hint: how do I discount a whole table?
-# `gamma ** np.arange(steps)` has a weight for each row. Or loop over the rows from the last to the first, as for returns-to-go.
+# `gamma ** np.arange(steps)` has a weight for each row. Or loop over the rows from the last to the first, as for
+# returns-to-go.
 
 
 # %% answer="overestimation"
@@ -641,9 +650,9 @@ def overestimation(promised, rewards, gamma):
 
 
 # %% [markdown]
-# We train three agents, and test each critic's promises on 16 episodes after every 250 updates. The critic predicts an endless
-# future, and our episodes stop after 200 steps. That hardly matters: later rewards count for at most $0.98^{200}$, under 2%, and
-# are almost 0 once the rod is upright.
+# We train three agents, and test each critic's promises on 16 episodes after every 250 updates. The critic predicts an
+# endless future, and our episodes stop after 200 steps. That hardly matters: later rewards count for at most
+# $0.98^{200}$, under 2%, and are almost 0 once the rod is upright.
 
 
 # %% experiment="audit_ddpg"
@@ -672,20 +681,23 @@ def compare(studies: dict[str, np.ndarray]) -> None:
     plots.curves(scores, "updates", "mean return", x=x, ax=left)
     plots.curves(errors, "updates", "promised − real return", x=x, levels={"the truth": 0}, ylim=(-50, 100), ax=right)
     for name, error in errors.items():
-        print(f"{name}: over the last three audits, the promises are off by {error[:, -3:].mean():+.0f}.")
+        print(f"{name}: in the last three audits, the median error is {np.median(error[:, -3:]):+.0f}.")
 
 
 ddpg_study = study(learn_ddpg)
 compare({"DDPG": ddpg_study})
 
 # %% claim
-assert ddpg_study[1, :, 0].mean() > 50 and ddpg_study[1, :, -3:].mean() > 4
-assert np.median(ddpg_study[0, :, -3:]) > -250
+assert ddpg_study[1, :, 0].mean() > 100 and np.median(ddpg_study[1, :, -3:]) > 4
+assert np.median(ddpg_study[0, :, -5:]) > -250
+typical = np.median(ddpg_study[1], axis=0)
+assert typical.min() < 12 and typical[-3:].mean() > typical.min() + 2
 
 # %% [markdown]
-# The huge gap at the start proves nothing. A new network puts out about 0, every true value is negative, and the bad news takes
-# time to spread. Look instead at the right-hand end. The policy has been good for a long while, and the critic still promises
-# more than the actor collects.
+# The huge gap at the start, which runs off the top of the panel, proves nothing. A new network puts out about 0, every
+# true value is negative, and the bad news takes time to spread. As it does, the gap closes. But it does not stay
+# closed. At the right-hand end the policy has been good for a long while, and the promises have climbed *away* from
+# what the actor really collects. That is the overestimation.
 #
 # The pendulum forgives this. On harder tasks an actor can chase its critic's errors until the policy falls apart.
 #
@@ -693,12 +705,13 @@ assert np.median(ddpg_study[0, :, -3:]) > -250
 #
 # ### Two critics, and believe the gloomier
 #
-# Train a second critic, from other starting weights, so that it makes other errors. If the first says −7 where the truth is −10,
-# the second may well say −11. For the next value, take the smaller of the two, so that a false peak gets through only if both
-# critics believe in it. We now err on the low side, which is safer: an actor runs *towards* actions that are overrated, and
-# merely passes over those that are underrated.
+# Train a second critic, from other starting weights, so that it makes other errors. If the first says −7 where the
+# truth is −10, the second may well say −11. For the next value, take the smaller of the two, so that a false peak gets
+# through only if both critics believe in it. We now err on the low side, which is safer: an actor runs *towards*
+# actions that are overrated, and merely passes over those that are underrated.
 #
-# A friend has written this part. Her code runs without an error, but her agent never learns. She tries it on four transitions.
+# A friend has written this part. Her code runs without an error, but her agent never learns. She tries it on four
+# transitions.
 
 
 # %% experiment="friends_code"
@@ -707,7 +720,7 @@ def friends_smaller_value(critics, obs, action):
     return values.min() * torch.ones(len(obs))  # without the ones, the shape came out wrong
 
 
-rng = np.random.default_rng(7)
+rng = np.random.default_rng(22)
 pair, four = toy_critics(rng, 2), toy_batch(rng)
 opinions = {f"critic {n}": q_value(critic, four.obs, four.action) for n, critic in enumerate(pair)}
 opinions["her result"] = friends_smaller_value(pair, four.obs, four.action)
@@ -718,8 +731,8 @@ for name, values in opinions.items():
 assert len(opinions["her result"].unique()) == 1 and len(opinions["critic 0"].unique()) == 4
 
 # %% [markdown] exercise="smaller_value" title="find the bug" points=2 minutes=6
-# Find out what is wrong, and write a version that gives each row the smaller of its two values. Do not detach the result,
-# because SAC will need its slopes.
+# Find out what is wrong, and write a version that gives each row the smaller of its two values. Do not detach the
+# result, because SAC will need its slopes.
 #
 # Hint: what was the wrong shape trying to tell her?
 # Eight numbers went into `min`. How many came out, and how many should have?
@@ -738,16 +751,16 @@ def smaller_value(critics: Sequence[nn.Module], obs: torch.Tensor, action: torch
 
 
 # %% check="smaller_value"
-rng = np.random.default_rng(7)
+rng = np.random.default_rng(22)
 critics, batch = toy_critics(rng, 2), toy_batch(rng)
 values = smaller_value(critics, batch.obs, batch.action.requires_grad_())
 expect("her four transitions", values)
 expect("the slopes in their actions", gradient(values, batch.action)[:, 0])
 ### BEGIN HIDDEN TESTS
-for _ in range(3):
+for number in range(3):
     critics, batch = toy_critics(rng, 2, motors=2), toy_batch(rng, rows=6, motors=2)
     values = smaller_value(critics, batch.obs, batch.action.requires_grad_())
-    expect(f"any critics, {_}", (values, gradient(values, batch.action)))
+    expect(f"any critics, pair {number}", (values, gradient(values, batch.action)))
 ### END HIDDEN TESTS
 
 # %% mistake="smaller_value"
@@ -769,6 +782,10 @@ swap("torch.minimum(first, second)", "(first + second) / 2")
 swap("torch.minimum(first, second)", "torch.stack([first, second]).amin(dim=1)")
 
 # %% mistake="smaller_value"
+"""You pick one critic for the whole batch. Which of the two is gloomier can change from row to row."""
+swap("torch.minimum(first, second)", "first if first.mean() < second.mean() else second")
+
+# %% mistake="smaller_value"
 """The values are right, but they are detached. SAC's actor will have to climb them."""
 swap("torch.minimum(first, second)", "torch.minimum(first, second).detach()")
 
@@ -782,18 +799,18 @@ def smaller_value(critics, obs, action):
 # %% [markdown]
 # ### Blur the next action
 #
-# A torque of 0.50 and one of 0.51 do nearly the same, so a narrow spike in the critic is probably an error. If we add a little
-# noise to the next action, it mostly lands beside such a spike, while a broad hill keeps its height. This is **target policy
-# smoothing**:
+# A torque of 0.50 and one of 0.51 do nearly the same, so a narrow spike in the critic is probably an error. If we add a
+# little noise to the next action, it mostly lands beside such a spike, while a broad hill keeps its height. This is
+# **target policy smoothing**:
 #
 # $$a' = \operatorname{clip}\Big(\mu_{\text{target}}(s') + \operatorname{clip}(\sigma z,\, -c,\, c),\; -1,\; 1\Big).$$
 #
-# $z$ is **standard noise**, a draw from the bell with mean 0 and standard deviation 1. $\sigma$ (*sigma*) is the size of the blur,
-# and $c$ is its limit. The inner clip keeps a rare large draw from asking about a quite different action. The outer one keeps us
-# from asking about an action that does not exist, and on which no critic was ever trained.
+# $z$ is **standard noise**, a draw from the bell with mean 0 and standard deviation 1. $\sigma$ (*sigma*) is the size
+# of the blur, and $c$ is its limit. The inner clip keeps a rare large draw from asking about a quite different action.
+# The outer one keeps us from asking about an action that does not exist, and on which no critic was ever trained.
 #
-# Take $\sigma = 0.2$ and $c = 0.5$. The draw $z = 4$ gives 0.8, which is clipped to 0.5. It moves the action 0.1 to 0.6. It would
-# move the action 0.9 to 1.4, and that is clipped to 1.
+# Take $\sigma = 0.2$ and $c = 0.5$. The draw $z = 4$ gives 0.8, which is clipped to 0.5. It moves the action 0.1 to
+# 0.6. It would move the action 0.9 to 1.4, and that is clipped to 1.
 
 # %% [markdown] exercise="smoothed_action" title="blur an action" points=1 minutes=4
 # Return $a'$, given the target actor's `action` and the standard `noise`. Leave both of those tensors as they are.
@@ -848,9 +865,9 @@ def smoothed_action(action, noise, std, limit):
 # %% [markdown]
 # ### Let the critics go first
 #
-# An actor that reacts to every twitch of its critic climbs errors that the next update would have removed. So we **delay** it.
-# The critics learn at every update, but the actor and the target networks move only at every second one. DDPG with these three
-# repairs is **TD3**, short for *twin delayed DDPG*.
+# An actor that reacts to every twitch of its critic climbs errors that the next update would have removed. So we
+# **delay** it. The critics learn at every update, but the actor and the target networks move only at every second one.
+# DDPG with these three repairs is **TD3**, short for *twin delayed DDPG*.
 
 # %% [markdown] exercise="td3_update" title="a TD3 update" points=3 minutes=10
 # Start from your `ddpg_update`, and make three changes.
@@ -950,8 +967,8 @@ td3_policy, td3_score = train_and_test(learn_td3(SEED))
 assert td3_score >= -180
 
 # %% [markdown]
-# TD3 reaches the goal too. Now for the audit. To learn what the second critic contributes, we also run TD3 with *identical* twins.
-# Two critics that start with the same weights get the same updates for ever, so they are really one.
+# TD3 reaches the goal too. Now for the audit. To learn what the second critic contributes, we also run TD3 with
+# *identical* twins. Two critics that start with the same weights get the same updates for ever, so they are really one.
 
 
 # %% experiment="audit_td3"
@@ -966,27 +983,32 @@ td3_study, twins_study = study(learn_td3), study(learn_with_identical_twins)
 compare({"DDPG": ddpg_study, "TD3": td3_study, "TD3, identical twins": twins_study})
 
 # %% claim
-late = [result[1, :, -3:].mean() for result in (ddpg_study, twins_study, td3_study)]
-assert late[2] < -4 and late[1] > late[2] + 6 and late[0] > late[2] + 15
-assert np.median(td3_study[0, :, -3:]) > -250 and np.median(twins_study[0, :, -3:]) > -250
+late = [np.median(result[1, :, -3:]) for result in (ddpg_study, twins_study, td3_study)]
+assert late[2] < -4 and late[1] > late[2] + 6 and late[0] > late[1] + 3 and abs(late[1]) < 10
+assert abs(np.median(td3_study[0, :, -3:]) - np.median(ddpg_study[0, :, -3:])) < 30
+assert td3_study[1, :, 0].mean() > 100
 
 # %% [markdown]
-# TD3's critic does not tell the truth either: it ends *below* the real return. With identical twins the promises are clearly
-# higher, so much of that gloom comes from taking the smaller of two opinions. TD3 swaps a dangerous error for a safer one.
+# TD3's critic does not tell the truth either: it ends *below* the real return. With identical twins the promises end
+# between the other two, near the truth. The two TD3 curves differ in nothing but the second opinion, so that is what
+# pulls the promises down. It swaps a dangerous error for a safer one. The gap between the twins and DDPG is harder to
+# read. The blur and the delay may have removed some of the excess, or only put it off, since delayed targets have moved
+# half as often.
 #
-# Notice, too, what the left-hand panel does not show. TD3 ends no better than DDPG. Its repairs are insurance, which pays on
-# harder tasks than this one.
+# If a curve on the right has a spike, look to the left: one run's policy has probably stumbled, and so collected less
+# than its critic expected. Notice, too, what the left-hand panel does not show. TD3 ends with much the same score as
+# DDPG. Its repairs are insurance, which pays on harder tasks than this one.
 
 # %% [markdown] written="audit_question" title="what does the audit prove?" points=2
-# After 250 updates, TD3's critic overestimates hugely. A friend concludes that the second critic is useless. What else explains
-# that gap? She then proposes a cheaper audit: to compare the critic with its own targets $y$, and not with real returns. Why
-# could a critic pass her test and still be far too high?
+# After 250 updates, TD3's critic overestimates hugely. A friend concludes that the second critic is useless. What else
+# explains that gap? She then proposes a cheaper audit: to compare the critic with its own targets $y$, and not with
+# real returns. Why could a critic pass her test and still be far too high?
 #
 # ### BEGIN SOLUTION
-# The networks start near 0 and all true values are negative. Each update brings in only one more step of rewards, through
-# slow target networks, so any critic is too high at first, with or without a maximum. As for her audit, the targets are made
-# from the critic's own copy. If every value is 50 too high, each target is $0.98 \times 50 = 49$ too high, and she sees an error
-# of only 1. Real returns owe nothing to the critic.
+# The networks start near 0 and all true values are negative. Each update brings in only one more step of rewards,
+# through slow target networks, so any critic is too high at first, with or without a maximum. As for her audit, the
+# targets are made from the critic's own copy. If every value is 50 too high, each target is $0.98 \times 50 = 49$ too
+# high, and she sees an error of only 1. Real returns owe nothing to the critic.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: the values start near 0, above the negative truth, and have not had time to come down.
@@ -996,24 +1018,26 @@ assert np.median(td3_study[0, :, -3:]) > -250 and np.median(twins_study[0, :, -3
 # %% [markdown]
 # ## A policy that is a bell curve
 #
-# DDPG and TD3 shake the actor's hand by the same amount in every state and at every stage, and we had to choose that amount. In
-# chapter 9 the policy was itself random, and learned how sure to be. Can a policy for dials do that?
+# DDPG and TD3 shake the actor's hand by the same amount in every state and at every stage, and we had to choose that
+# amount. In chapter 9 the policy was itself random, and learned how sure to be. Can a policy for dials do that?
 #
-# Let the actor put out two numbers for each motor: the **mean** $\mu$ and the **standard deviation** $\sigma$ of a bell curve, from
-# which the action is drawn. This is a **Gaussian policy**. A network's output can be negative and $\sigma$ cannot, so the second
-# output stands for $\ln \sigma$.
+# Let the actor put out two numbers for each motor: the **mean** $\mu$ and the **standard deviation** $\sigma$ of a bell
+# curve, from which the action is drawn. This is a **Gaussian policy**. A network's output can be negative and $\sigma$
+# cannot, so the second output stands for $\ln \sigma$.
 #
-# Any one exact action, such as 0.5000…, has the probability 0. So we speak of its **density**, the height of the curve. The
-# chance of landing in a narrow strip is the strip's *area*, height times width. A density of 2 means that a strip 0.01 wide
-# catches 2% of the draws. Unlike a probability, a density can be above 1: a narrow bell must be tall, to have an area of 1.
+# Any one exact action, such as 0.5000…, has the probability 0. So we speak of its **density**, the height of the curve.
+# The chance of landing in a narrow strip is the strip's *area*, height times width. A density of 2 means that a strip
+# 0.01 wide catches 2% of the draws. Unlike a probability, a density can be above 1: a narrow bell must be tall, to have
+# an area of 1.
 #
 # The logarithm of the bell's height at a point $u$ is
 #
 # $$\ln p(u) = -\tfrac12 \Big(\frac{u - \mu}{\sigma}\Big)^2 - \ln \sigma - \tfrac12 \ln(2\pi).$$
 #
-# The first term makes the bell fall away on both sides of its mean. The second makes a bell that is twice as wide half as tall. The
-# third, with $\pi = 3.14\ldots$, is a constant, −0.92, that makes the area 1. With $\mu = 0$ and $\sigma = 0.5$, the point $u = 1$ gives
-# $-2 + 0.69 - 0.92 = -2.23$. By custom this is still called a *log-probability*.
+# The first term makes the bell fall away on both sides of its mean. The second makes a bell that is twice as wide half
+# as tall. The third, with $\pi = 3.14\ldots$, is a constant, −0.92, that makes the area 1. With $\mu = 0$ and
+# $\sigma = 0.5$, the point $u = 1$ gives $-2 + 0.69 - 0.92 = -2.23$. By custom this is still called a
+# *log-probability*.
 #
 # Several motors each get a draw of their own. Their densities multiply, so the logarithms add.
 
@@ -1067,6 +1091,10 @@ swap(".sum(dim=-1)", "")
 """The constant is missing, so the area under your bell is not 1."""
 swap(" - 0.5 * math.log(2 * math.pi)", "")
 
+# %% mistake="gaussian_log_prob"
+"""You are very close, but 0.92 is only the constant rounded for the example. Let Python work it out from π."""
+swap("0.5 * math.log(2 * math.pi)", "0.92")
+
 # %% alternative="gaussian_log_prob"
 
 
@@ -1075,14 +1103,14 @@ def gaussian_log_prob(u, mean, log_std):
 
 
 # %% [markdown]
-# Put this in the place of `action_log_probs`, and the methods of chapters 9 and 10 can turn dials. But they use only how good an action
-# was. We have a critic that knows which way is uphill, and we would like to go on using that.
+# Put this in the place of `action_log_probs`, and the methods of chapters 9 and 10 can turn dials. But they use only
+# how good an action was. We have a critic that knows which way is uphill, and we would like to go on using that.
 #
 # ### The reparameterisation trick
 #
-# The trouble is that our chain, *weight → action → value*, now has a throw of the dice in the middle. Ask for a draw from a bell, and
-# you get a bare number, say 0.5. How would it have changed if the mean had been a little higher? The number does not say. Drawing
-# again is no help, since luck would swamp the nudge.
+# The trouble is that our chain, *weight → action → value*, now has a throw of the dice in the middle. Ask for a draw
+# from a bell, and you get a bare number, say 0.5. How would it have changed if the mean had been a little higher? The
+# number does not say. Drawing again is no help, since luck would swamp the nudge.
 #
 # The way out is to **throw the dice first**. Follow the three beads through this picture.
 
@@ -1091,22 +1119,24 @@ bells.beads(mean=-0.5, std=0.5, value=lambda action: -((action - 0.5) ** 2))
 
 # %% [markdown]
 # 1. We draw standard noise $z$, here −1, 0 and 1. The actor has no say in this.
-# 2. We think of the beads as fixed to a strip of elastic. The actor stretches it by $\sigma = 0.5$, and slides it by $\mu = -0.5$. The
-#    beads land at −1, −0.5 and 0. Treat every possible draw like this, and the standard bell turns into exactly the policy's bell.
+# 2. We think of the beads as fixed to a strip of elastic. The actor scales its length by $\sigma = 0.5$, and slides it
+#    along by $\mu = -0.5$. The beads land at −1, −0.5 and 0. Treat every possible draw like this, and the standard bell
+#    turns into exactly the policy's bell.
 # 3. Each bead now sits on the critic's hill, and feels a slope: 3, 2 and 1.
 #
 # In symbols, the draw is
 #
 # $$u = \mu + \sigma z.$$
 #
-# Once $z$ is drawn, this is plain arithmetic, and we can ask what a nudge would do. **Nudge $\mu$**, and all the beads slide by the
-# same amount. On average the value rises at the rate $(3 + 2 + 1)/3 = 2$, so the bell should move right.
+# Once $z$ is drawn, this is plain arithmetic, and we can ask what a nudge would do. **Nudge $\mu$**, and all the beads
+# slide by the same amount. On average the value rises at the rate $(3 + 2 + 1)/3 = 2$, so the bell should move right.
 #
-# **Nudge $\sigma$**, and each bead moves $z$ times as far as the nudge. The left one goes down a steep slope, the middle one stays,
-# and the right one goes up a gentle slope. The average is $(-1 \times 3 + 0 \times 2 + 1 \times 1)/3 = -0.67$, so the bell should get
-# narrower.
+# **Nudge $\sigma$**, and each bead moves $z$ times as far as the nudge. The left one goes down a steep slope, the
+# middle one stays, and the right one goes up a gentle slope. The average is
+# $(-1 \times 3 + 0 \times 2 + 1 \times 1)/3 = -0.67$, so the bell should get narrower.
 #
-# That is the whole **reparameterisation trick**: the same random action, written so that luck is an *input* and the chain is unbroken.
+# That is the whole **reparameterisation trick**: the same random action, written so that luck is an *input* and the
+# chain is unbroken.
 
 # %% [markdown] exercise="reparameterise" title="throw the dice first" points=1 minutes=3
 # Return $u$, given the standard `noise`. Slopes must reach both `mean` and `log_std`.
@@ -1152,8 +1182,9 @@ swap("mean + log_std.exp() * noise", "(mean + log_std.exp() * noise).detach()")
 swap("mean + log_std.exp() * noise", "torch.addcmul(mean, noise, torch.exp(log_std))")
 
 # %% [markdown]
-# Was it worth the trouble? Chapter 9's method estimates the same slope, from the advantage times the slope of the log-probability. Let us
-# give both methods the hill in the picture, where the right answer is 2, and see what each makes of a single draw.
+# Was it worth the trouble? Chapter 9's method estimates the same slope, from the advantage times the slope of the
+# log-probability. Let us give both methods the hill in the picture, where the right answer is 2, and see what each
+# makes of a single draw.
 
 # %% experiment="two_estimates"
 rng, draws = np.random.default_rng(SEED), 20_000
@@ -1165,24 +1196,26 @@ objectives = {"reparameterised": heights, "chapter 9": advantages * gaussian_log
 estimates = {name: gradient(objective, means)[:, 0].numpy() for name, objective in objectives.items()}
 ax = plots.panels(1)[0]
 for (name, estimate), kind in zip(estimates.items(), ["stepfilled", "step"]):
-    print(f"{name:16} mean {estimate.mean():.2f}, standard deviation {estimate.std():.2f}")
     ax.hist(estimate, np.linspace(-2, 12, 57), histtype=kind, linewidth=2, label=name)
 ax.set(xlabel="estimate of the slope, from one draw", ylabel="draws")
 ax.legend()
+for name, estimate in estimates.items():
+    print(f"{name:16} mean {estimate.mean():.2f}, standard deviation {estimate.std():.2f}")
 # %% claim
 assert all(abs(estimate.mean() - 2) < 0.12 for estimate in estimates.values())
 assert 2.8 < estimates["chapter 9"].std() / estimates["reparameterised"].std() < 3.7
 assert np.median(estimates["chapter 9"]) < 1
 
 # %% [markdown]
-# Both are right on average. But chapter 9's estimate is mostly small and now and then huge. Its standard deviation is about three
-# times as large, so it needs about ten times the draws for the same accuracy. The price of the trick is that it needs a critic with
-# slopes, and trusts them.
+# Both are right on average. But chapter 9's estimate is mostly small and now and then huge. Its standard deviation is
+# about three times as large, so it needs about ten times the draws for the same accuracy. The price of the trick is
+# that it needs a critic with slopes, and trusts them.
 #
 # ### Squashing the bell
 #
-# A bell goes on for ever in both directions, and our actions must lie between −1 and 1. So we squash the draw, as before: the action is
-# $a = \tanh(u)$. We shall soon need the density of that *action*, and it is not the density of $u$.
+# A bell goes on for ever in both directions, and our actions must lie between −1 and 1. So we squash the draw, as
+# before: the action is $a = \tanh(u)$. We shall soon need the density of that *action*, and it is not the density of
+# $u$.
 #
 # Think of probability as sand, heaped in the shape of the bell and cut into strips.
 
@@ -1197,21 +1230,23 @@ assert [round(float(x), 3) for x in (sand, narrowed)] == [0.053, 0.087]
 assert [round(float(x), 2) for x in (sand / 0.25, sand / narrowed, narrowed / 0.25)] == [0.21, 0.61, 0.35]
 
 # %% [markdown]
-# Follow the orange strip, from $u = 1$ to 1.25. It is 0.25 wide and 0.21 high, and so holds 5.3% of the sand. In the middle panel, go up
-# from its edges to the curve, and then across: tanh moves them to 0.762 and 0.848. The strip is now only 0.087 wide.
+# Follow the orange strip, from $u = 1$ to 1.25. It is 0.25 wide and 0.21 high, and so holds 5.3% of the sand. In the
+# middle panel, go up from its edges to the curve, and then across: tanh moves them to 0.762 and 0.848. The strip is now
+# only 0.087 wide.
 #
-# But **no sand is lost**. Every draw that fell in the old strip gives an action in the new one. The same sand in 0.35 times the width must
-# stand $1 / 0.35$ times as high, at 0.61. Near the middle, tanh hardly narrows a strip. Near the ends it narrows them so much that this bell
-# has grown two humps.
+# But **no sand is lost**. Every draw that fell in the old strip gives an action in the new one. The same sand in 0.35
+# times the width must stand $1 / 0.35$ times as high, at 0.61. Near the middle, tanh hardly narrows a strip. Near the
+# ends it narrows them so much that this bell has grown two humps.
 #
-# By how much is a thin strip narrowed? New width over old width is rise over run in the middle panel, which is the *slope* of tanh. That
-# slope has a handy formula, $1 - \tanh(u)^2$, or $1 - a^2$. Try it in the middle of the orange strip: $1 - 0.81^2 = 0.34$, very near our 0.35. So
+# By how much is a thin strip narrowed? New width over old width is rise over run in the middle panel, which is the
+# *slope* of tanh. That slope has a handy formula, $1 - \tanh(u)^2$, or $1 - a^2$. Try it in the middle of the orange
+# strip: $1 - 0.81^2 = 0.34$, very near our 0.35. So
 #
 # $$\text{density of } a = \frac{\text{density of } u}{1 - a^2}.$$
 
 # %% [markdown] exercise="squeeze_by_hand" title="sand by hand" points=1 minutes=4
-# Three draws $u$ are squashed to the actions 0, 0.6 and −0.8. The bell's density at those draws was 0.4, 0.32 and 0.18. Work out the densities
-# of the three actions on paper, and return them as a list.
+# Three draws $u$ are squashed to the actions 0, 0.6 and −0.8. The bell's density at those draws was 0.4, 0.32 and 0.18.
+# Work out the densities of the three actions on paper, and return them as a list.
 #
 # Hint: should they be higher or lower than before?
 # A strip never gets wider, so its sand never gets lower. At the action 0.5, a strip keeps 0.75 of its width.
@@ -1245,12 +1280,13 @@ swap("[0.4, 0.5, 0.5]", "[0.4, 0.8, 0.1]")
 #
 # $$\ln \pi(a \mid s) = \ln p(u) - \sum_{\text{motors}} \ln\big(1 - a^2\big).$$
 #
-# The sum is the **tanh correction**. There is one trap. For a large $u$ the computer rounds $\tanh(u)$ to exactly 1, and the logarithm of 0
-# is minus infinity, which would wreck every weight. Adding a tiny $10^{-6}$ inside the logarithm prevents that.
+# The sum is the **tanh correction**. There is one trap. For a large $u$ the computer rounds $\tanh(u)$ to exactly 1,
+# and the logarithm of 0 is minus infinity, which would wreck every weight. Adding a tiny $10^{-6}$ inside the logarithm
+# prevents that.
 
 # %% [markdown] exercise="squashed_sample" title="a squashed Gaussian policy" points=3 minutes=8
-# Make the draw $u$ from `noise`, and return the action and its log-probability. Both must keep their slopes, and the log-probability must be
-# finite even for a huge $u$.
+# Make the draw $u$ from `noise`, and return the action and its log-probability. Both must keep their slopes, and the
+# log-probability must be finite even for a huge $u$.
 #
 # Hint: which number goes into the bell's formula?
 # The draw from before it was squashed. The correction uses the action, from after.
@@ -1321,10 +1357,12 @@ def squashed_sample(mean, log_std, noise):
 swap("torch.log(1 - action**2 + 1e-6)", "(1 - action.pow(2)).clamp(min=1e-6).log()")
 
 # %% [markdown]
-# Do not take the formula on trust. Below, the bars count 20,000 real actions, and the lines are the density with and without the correction.
+# Do not take the formula on trust. Below, the bars count 20,000 real actions, and the lines are the density with and
+# without the correction.
 #
-# The title gives the **entropy**, which is the mean of $-\ln \pi$, as it was for buttons. It is high when the actions are spread out. Densities can
-# exceed 1, so it can now be negative. Start with a narrow bell and widen it step by step, watching both entropies. Then move the mean.
+# The title gives the **entropy**, which is the mean of $-\ln \pi$, as it was for buttons. It is high when the actions
+# are spread out. Densities can exceed 1, so it can now be negative. Start with a narrow bell and widen it step by step,
+# watching both entropies. Then move the mean.
 
 
 # %% experiment="explore_squashing"
@@ -1357,23 +1395,26 @@ action, log_prob = squashed_sample(
 assert abs(torch.trapezoid(log_prob.exp(), action[:, 0]) - 1) < 0.01
 
 # %% [markdown]
-# Only the corrected line follows the bars. With the mean at 0, the true entropy peaks near $\sigma = 0.9$, where the actions cover the range almost
-# evenly. A wider bell piles them up at −1 and 1, and the entropy *falls*. Without the correction it seems to rise for ever. Reward an agent for that
-# false entropy, and it is paid to slam its motor from one limit to the other.
+# Only the corrected line follows the bars. With the mean at 0, the true entropy peaks near $\sigma = 0.9$, where the
+# actions cover the range almost evenly. A wider bell piles them up at −1 and 1, and the entropy *falls*. Without the
+# correction it seems to rise for ever. Reward an agent for that false entropy, and it is paid to slam its motor from
+# one limit to the other.
 #
 # ## SAC: paid to keep an open mind
 #
-# The beads showed that near the top of a hill a bell always gains by shrinking. Left alone it would become a spike, and stop exploring. So **SAC**, the
-# *soft actor-critic*, pays for entropy. Its **soft value** of a state is
+# The beads showed that near the top of a hill a bell always gains by shrinking. Left alone it would become a spike, and
+# stop exploring. So **SAC**, the *soft actor-critic*, pays for entropy. Its **soft value** of a state is
 #
 # $$V(s) = \min\big(Q_1(s, a),\, Q_2(s, a)\big) - \alpha \ln \pi(a \mid s),$$
 #
-# on average over actions $a$ drawn from the policy. We use one draw for each row. $Q_1$ and $Q_2$ are twin critics, as in TD3. The **temperature** $\alpha$ (*alpha*,
-# here not a step size) is the price paid for each unit of entropy. If the critics say −5 and −4, $\alpha$ is 0.1 and $\ln \pi$ is −2, the soft value is
-# $-5 + 0.2 = -4.8$. An unlikely action earns a bonus.
+# on average over actions $a$ drawn from the policy. We use one draw for each row. $Q_1$ and $Q_2$ are twin critics, as
+# in TD3. The **temperature** $\alpha$ (*alpha*, here not a step size) is the price paid for each unit of entropy. If
+# the critics say −5 and −4, $\alpha$ is 0.1 and $\ln \pi$ is −2, the soft value is $-5 + 0.2 = -4.8$. An unlikely
+# action earns a bonus.
 #
-# This one quantity does two jobs. The actor climbs it, and so seeks high values while staying as random as it can afford. It is also the critics' next value.
-# So, unlike chapter 9's entropy bonus, it makes the agent *plan* to reach states in which many actions are good.
+# This one quantity does two jobs. The actor climbs it, and so seeks high values while staying as random as it can
+# afford. It is also the critics' next value. So, unlike chapter 9's entropy bonus, it makes the agent *plan* to reach
+# states in which many actions are good.
 
 
 # %% given="bell_of"
@@ -1384,8 +1425,8 @@ def bell_of(actor: nn.Module, obs: torch.Tensor) -> tuple[torch.Tensor, torch.Te
 
 
 # %% [markdown] exercise="soft_value" title="the soft value" points=2 minutes=7
-# Get the bells from `bell_of`, and make one action for each row from `noise`. Return the soft values, and also the actions' log-probabilities, which the
-# next exercise needs. Detach nothing.
+# Get the bells from `bell_of`, and make one action for each row from `noise`. Return the soft values, and also the
+# actions' log-probabilities, which the next exercise needs. Detach nothing.
 #
 # Hint: which of my functions do I need?
 # `squashed_sample` gives the action and its log-probability, and `smaller_value` asks the critics.
@@ -1447,15 +1488,18 @@ def soft_value(actor, critics, obs, noise, alpha):
 # %% [markdown]
 # ### A thermostat for the temperature
 #
-# What should $\alpha$ be? Too high, and the agent ignores the rewards. Too low, and it stops exploring. The right price depends on the size of the rewards, and
-# changes as the agent learns. It is easier to say how random we want the policy to be, and to let the price adjust.
+# What should $\alpha$ be? Too high, and the agent ignores the rewards. Too low, and it stops exploring. The right price
+# depends on the size of the rewards, and changes as the agent learns. It is easier to say how random we want the policy
+# to be, and to let the price adjust.
 #
-# The usual **target entropy** $\bar H$ is −1 for each motor, about that of a bell with $\sigma = 0.09$. If the policy's entropy $H$ is below that, we raise $\alpha$. If it
-# is above, we lower $\alpha$. We learn $\ln \alpha$, so that $\alpha$ stays positive, and write the rule as a loss:
+# The usual **target entropy** $\bar H$ is −1 for each motor, about that of a bell with $\sigma = 0.09$. If the policy's
+# entropy $H$ is below that, we raise $\alpha$. If it is above, we lower $\alpha$. We learn $\ln \alpha$, so that
+# $\alpha$ stays positive, and write the rule as a loss:
 #
 # $$L_\alpha = \ln \alpha \times (H - \bar H), \qquad H = -\,\text{mean of } \ln \pi(a \mid s).$$
 #
-# The loss is built for its slope in $\ln \alpha$, which is just $H - \bar H$. With $H = -1.5$ and $\bar H = -1$ the slope is −0.5, so a step downhill raises the temperature.
+# The loss is built for its slope in $\ln \alpha$, which is just $H - \bar H$. With $H = -1.5$ and $\bar H = -1$ the
+# slope is −0.5, so a step downhill raises the temperature.
 
 # %% [markdown] exercise="temperature_loss" title="the thermostat" points=2 minutes=5
 # Return $L_\alpha$. The thermostat only reads the entropy, so no slope may flow into `log_prob`.
@@ -1514,7 +1558,8 @@ def temperature_loss(log_alpha, log_prob, target_entropy):
 # %% [markdown]
 # ## Project: swing it up with SAC
 #
-# You have all the parts. SAC keeps TD3's twin critics. Its next action is random already, so it needs no blur, and it does without the delay and the target actor too.
+# You have all the parts. SAC keeps TD3's twin critics. Its next action is random already, so it needs no blur, and it
+# does without the delay and the target actor too.
 
 # %% [markdown] exercise="sac_update" title="a SAC update" points=4 minutes=12
 # Make one update, in this order. Use the given `alpha` and `noise` in both steps 1 and 3.
@@ -1576,6 +1621,10 @@ swap("agent.target_critics, batch.next_obs", "agent.critics, batch.next_obs")
 swap("-value.mean()", "value.mean()")
 
 # %% mistake="sac_update"
+"""The actor climbs the target critics, which are out of date. They serve only to make the next value."""
+swap("agent.critics, batch.obs", "agent.target_critics, batch.obs")
+
+# %% mistake="sac_update"
 """The temperature never changes. It has a loss and an optimizer of its own."""
 swap("    descend(agent.alpha_optimizer, temperature_loss(agent.log_alpha, log_prob, settings.target_entropy))\n", "")
 
@@ -1626,8 +1675,8 @@ last = screen.unwrapped.state
 assert np.cos(last[0]) > 0.9 and abs(last[1]) < 1
 
 # %% [markdown]
-# From the start at which random torques flailed, your agent swings the rod up and holds it there. Did the thermostat do its job? We train three more agents, and note
-# the temperature and the entropy after every round.
+# From the start at which random torques flailed, your agent swings the rod up and holds it there. Did the thermostat do
+# its job? We train three more agents, and note the temperature and the entropy after every round.
 
 # %% experiment="thermostat"
 rng, (alphas, entropies) = np.random.default_rng(SEED), np.zeros((2, 3, 50))
@@ -1647,20 +1696,24 @@ assert entropies[:, 0].mean() > -0.3 and abs(entropies[:, -10:].mean() + 1) < 0.
 assert alphas[:, -1].mean() < 0.5 * Settings().first_alpha
 
 # %% [markdown]
-# The young policy is more random than we asked, so the temperature falls. The entropy comes down, and settles near its target. Nobody had to write a schedule for
-# exploration, as we did for ε.
+# The young policy is more random than we asked, so the temperature falls. The entropy comes down, and stays near its
+# target. It need not sit exactly on it: as long as it is a little above, the thermostat goes on lowering the price.
+# Nobody had to write a schedule for exploration, as we did for ε.
 #
-# Now make the experiment yours. `train_and_test(learn_pendulum(SEED, Settings(...)))` runs SAC with other settings. How few steps of experience are enough, with fewer
-# `copies`? What does a `target_entropy` of 0.6, near the most that is possible, do to the score? And which copes better with a `reward_scale` of 10, SAC or DDPG?
+# Now make the experiment yours. `train_and_test(learn_pendulum(SEED, Settings(...)))` runs SAC with other settings. How
+# few steps of experience are enough, with fewer `copies`? What does a `target_entropy` of 0.6, near the most that is
+# possible, do to the score? And what happens with a `reward_scale` of 10?
 
 # %% [markdown] written="correction_question" title="a missing correction" points=2
-# A friend's SAC leaves out the tanh correction. In one state, her actor has the mean 0 and $\sigma = 3$. What do its actions look like, and what does her code believe
-# about their entropy? What will her thermostat do about it, and what should it have done if the true entropy were below the target? The widget may help.
+# A friend's SAC leaves out the tanh correction. In one state, her actor has the mean 0 and $\sigma = 3$. What do its
+# actions look like, and what does her code believe about their entropy? What will her thermostat do about it, and what
+# should it have done if the true entropy were below the target? The widget may help.
 #
 # ### BEGIN SOLUTION
-# Most draws lie far from 0, so tanh piles the actions up near −1 and 1, and few moderate torques are tried. The true entropy is low. Her code measures the wide bell
-# from before the squashing, and finds a high entropy, which a still wider bell would raise further. So the thermostat sees an entropy above its target and lowers
-# the temperature, where a true entropy below the target should have raised it.
+# Most draws lie far from 0, so tanh piles the actions up near −1 and 1, and few moderate torques are tried. The true
+# entropy is low. Her code measures the wide bell from before the squashing, and finds a high entropy, which a still
+# wider bell would raise further. So the thermostat sees an entropy above its target and lowers the temperature, where a
+# true entropy below the target should have raised it.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: the actions pile up at the two limits, so the true entropy is low, while her code finds it high.
@@ -1670,10 +1723,14 @@ assert alphas[:, -1].mean() < 0.5 * Settings().first_alpha
 # %% [markdown]
 # ## Summary
 #
-# - When actions cannot be listed, the **critic** takes the action as an input, and the **actor** learns to climb it by the chain rule.
-# - An actor seeks out its critic's errors, so values are **overestimated**. To see that, compare them with real discounted returns.
-# - The **reparameterisation trick** draws the noise first. The draw $\mu + \sigma z$ then has slopes in $\mu$ and $\sigma$.
-# - Squashing packs the same probability into less room. The **tanh correction** divides the density by the slope, $1 - a^2$.
+# - When actions cannot be listed, the **critic** takes the action as an input, and the **actor** learns to climb it by
+#   the chain rule.
+# - An actor seeks out its critic's errors, so values are **overestimated**. To see that, compare them with real
+#   discounted returns.
+# - The **reparameterisation trick** draws the noise first. The draw $\mu + \sigma z$ then has slopes in $\mu$ and
+#   $\sigma$.
+# - Squashing packs the same probability into less room. The **tanh correction** divides the density by the slope,
+#   $1 - a^2$.
 #
 # | | DDPG | TD3 | SAC |
 # |:--|:--|:--|:--|
@@ -1683,34 +1740,36 @@ assert alphas[:, -1].mean() < 0.5 * Settings().first_alpha
 # | Next value | one target critic's | the smaller of two | the smaller of two, plus a bonus for entropy |
 # | Actor moves | at every update | at every second one | at every update |
 #
-# For a new task with dials, SAC is a good first try if experience is dear, and PPO if a fast simulator makes it cheap. Chapter 12 returns to buttons, and to
-# overestimation in DQN.
+# For a new task with dials, SAC is a good first try if experience is dear, and PPO if a fast simulator makes it cheap.
+# Chapter 12 returns to buttons, and to overestimation in DQN.
 #
 # ### Test yourself
 #
 # <details><summary>Why may these agents learn from old transitions, when PPO may not?</summary>
 #
-# A stored transition only says what one action led to, and that stays true. The next action in the target, and the action in the actor's loss, are both chosen
-# afresh by the present policy.
+# A stored transition only says what one action led to, and that stays true. The next action in the target, and the
+# action in the actor's loss, are both chosen afresh by the present policy.
 #
 # </details>
 #
 # <details><summary>TD3 adds noise in two places. What is each for?</summary>
 #
-# Noise on the actions that it takes explores, and changes what goes into the buffer. Noise on the next action smooths the target, and never reaches the pendulum.
+# Noise on the actions that it takes explores, and changes what goes into the buffer. Noise on the next action smooths
+# the target, and never reaches the pendulum.
 #
 # </details>
 #
 # <details><summary>Your log-probability is +2. Is that a bug?</summary>
 #
-# Not for a dial. It is the logarithm of a density, about 7.4, so a strip 0.01 wide catches about 7% of the draws. The policy is merely quite sure.
+# Not for a dial. It is the logarithm of a density, about 7.4, so a strip 0.01 wide catches about 7% of the draws. The
+# policy is merely quite sure.
 #
 # </details>
 #
 # <details><summary>Could the reparameterisation trick train chapter 9's softmax policy?</summary>
 #
-# Not as it stands. With the dice fixed, a tiny nudge to the weights nearly always leaves the same button chosen, and now and then jumps to another. There is no
-# slope to follow.
+# Not as it stands. With the dice fixed, a tiny nudge to the weights nearly always leaves the same button chosen, and
+# now and then jumps to another. There is no slope to follow.
 #
 # </details>
 #
@@ -1718,6 +1777,8 @@ assert alphas[:, -1].mean() < 0.5 * Settings().first_alpha
 #
 # - Silver and others, "Deterministic policy gradient algorithms" (2014): why an actor may climb its critic.
 # - Lillicrap and others, "Continuous control with deep reinforcement learning" (2016): DDPG.
-# - Fujimoto, van Hoof and Meger, "Addressing function approximation error in actor-critic methods" (2018): TD3, with audits like ours on harder tasks.
+# - Fujimoto, van Hoof and Meger, "Addressing function approximation error in actor-critic methods" (2018): TD3, with
+#   audits like ours on harder tasks.
 # - Haarnoja and others, "Soft actor-critic algorithms and applications" (2018): SAC with a learned temperature.
-# - Kingma and Welling, "Auto-encoding variational Bayes" (2014): the reparameterisation trick, outside reinforcement learning.
+# - Kingma and Welling, "Auto-encoding variational Bayes" (2014): the reparameterisation trick, outside reinforcement
+#   learning.
