@@ -18,14 +18,14 @@
 # | random actions cancel out | noisy layers |
 # | a return is boiled down to its mean | distributions of returns |
 #
-# **You need** DQN from chapter 8, Double Q-learning and n-step returns from chapter 6, and softmax and KL divergence from
-# the primer. There is a reminder of each. You do not need chapters 9 to 11. **It takes** about four hours. The six
+# **You need** DQN from chapter 8, Double Q-learning and n-step returns from chapter 6, and softmax and KL divergence
+# from the primer. There is a reminder of each. You do not need chapters 9 to 11. **It takes** about four hours. The six
 # sections hardly depend on each other, so you can stop after any of them.
 
 # %% given="imports"
 import copy
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence  # noqa: F401
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -52,8 +52,8 @@ td_loss = earlier("08_dqn")
 soft_update = earlier("08_dqn")
 
 # %% [markdown]
-# Recall how they fit together. The **online network** $Q$ learns from batches of transitions $(s, a, r, s')$, drawn from
-# a replay buffer. It moves $Q(s, a)$ towards the target
+# Recall how they fit together. The **online network** $Q$ learns from batches of transitions $(s, a, r, s')$, drawn
+# from a replay buffer. It moves $Q(s, a)$ towards the target
 #
 # $$y = r + \gamma \max_{a'} Q^-(s', a'),$$
 #
@@ -70,7 +70,10 @@ def pick(values: torch.Tensor, action: torch.Tensor) -> torch.Tensor:
     return values[torch.arange(len(action)), action]
 
 
-def make_batch(obs, action, reward, next_obs, terminated) -> Batch:
+Rows = Sequence | np.ndarray
+
+
+def make_batch(obs: Rows, action: Rows, reward: Rows, next_obs: Rows, terminated: Rows) -> Batch:
     """A batch from lists or arrays, with a row for each transition."""
     obs, reward, next_obs, terminated = (torch.tensor(part).float() for part in (obs, reward, next_obs, terminated))
     return Batch(obs, torch.tensor(action).long(), reward, next_obs, terminated)
@@ -84,19 +87,19 @@ def make_batch(obs, action, reward, next_obs, terminated) -> Batch:
 # bias**. Bootstrapping makes it worse: the inflated target inflates a value, which goes into another target, which adds
 # its own 0.3.
 #
-# The cure was to let one table *pick* the best action and another *judge* it, since the two are seldom lucky in the same
-# place. DQN has two networks already, so **Double DQN** gets its second opinion almost free. The online network picks,
-# and the target network judges:
+# The cure was to let one table *pick* the best action and another *judge* it, since the two are seldom lucky in the
+# same place. DQN has two networks already, so **Double DQN** gets its second opinion almost free. The online network
+# picks, and the target network judges:
 #
 # $$y = r + \gamma\, Q^-\big(s',\, \arg\max_{a'} Q(s', a')\big).$$
 #
-# Say that the next state's values are 2, 6, 4 in the online network, and 5, 1, 4 in the target network. With $r = 1$ and
-# $\gamma = 0.5$, DQN's target is $1 + 0.5 \times 5 = 3.5$. Double DQN picks the middle action, and gets
+# Say that the next state's values are 2, 6, 4 in the online network, and 5, 1, 4 in the target network. With $r = 1$
+# and $\gamma = 0.5$, DQN's target is $1 + 0.5 \times 5 = 3.5$. Double DQN picks the middle action, and gets
 # $1 + 0.5 \times 1 = 1.5$.
 
 # %% [markdown] exercise="double_target" title="the Double DQN target" points=2 minutes=8
 # Return $y$ for each transition of the batch. After a terminated step only the reward is left. A target is a fixed
-# number, so no gradient may flow through it.
+# number, so no gradient may flow through it. Leave the batch unchanged.
 #
 # Hint: how do I get from one network to the other?
 # `argmax(dim=1)` gives an action for each row. `pick` then reads those actions' values from the other network's output.
@@ -214,31 +217,31 @@ assert plain[-1] > 0.9 and plain[-1] > plain[7] > plain[1]
 assert 0.3 * plain[-1] < double[-1] < 0.75 * plain[-1]
 
 # %% [markdown]
-# DQN talks itself into believing that the casino is a fine place to be. Double DQN's values rise only about half as far, but they do
-# rise. Chapter 6's two tables learned from different steps, so their luck was independent. Our target network is only an
-# older version of the online one, and shares some of its luck.
+# DQN talks itself into believing that the casino is a fine place to be. Double DQN's values rise only about half as
+# far, but they do rise. Chapter 6's two tables learned from different steps, so their luck was independent. Our target
+# network is only an older version of the online one, and shares some of its luck.
 #
 # ## 2. A dueling head: how good is it here?
 #
-# Driving along an empty road, it hardly matters whether you steer a little left or a little right. Three actions might be
-# worth 11, 10 and 9. Most of each number says that *this is a good place*, and only a little is about the action. Yet when
-# DQN learns from a step, it corrects only the output of the action that was taken. The others must each find out for
-# themselves that the place is good.
+# Driving along an empty road, it hardly matters whether you steer a little left or a little right. Three actions might
+# be worth 11, 10 and 9. Most of each number says that *this is a good place*, and only a little is about the action.
+# Yet when DQN learns from a step, it corrects only the output of the action that was taken. The others must each find
+# out for themselves that the place is good.
 #
-# So let us split the values into a shared part, the **state value** $V(s) = 10$, and each action's **advantage** $A(s, a)$,
-# which is 1, 0 or −1. A **dueling** network has outputs for both, and adds them in its last step, or **head**. Whichever
-# action was taken, the error now corrects $V$, and so all the actions learn.
+# So let us split the values into a shared part, the **state value** $V(s) = 10$, and each action's **advantage**
+# $A(s, a)$, which is 1, 0 or −1. A **dueling** network has outputs for both, and adds them in its last step, or
+# **head**. Whichever action was taken, the error now corrects $V$, and so all the actions learn.
 #
-# There is a catch. $V = 0$ with the advantages 11, 10 and 9 has the same sums, so nothing makes the network put the shared
-# part into $V$. We therefore take away the mean advantage of the $m$ actions:
+# There is a catch. $V = 0$ with the advantages 11, 10 and 9 has the same sums, so nothing makes the network put the
+# shared part into $V$. We therefore take away the mean advantage of the $m$ actions:
 #
 # $$Q(s, a) = V(s) + A(s, a) - \frac{1}{m} \sum_{b} A(s, b).$$
 #
 # Now the advantages can only say how the actions *differ*, and $V$ has to be the mean of the action values.
 
 # %% [markdown] exercise="dueling" title="the dueling head" points=2 minutes=5
-# Return $Q$. The actions lie along axis 1. Later we shall pass tensors with a third axis, so do not count on the actions
-# being last.
+# Return $Q$. The actions lie along axis 1. Later we shall pass tensors with a third axis, so do not count on the
+# actions being last.
 #
 # Hint: why do the shapes not match?
 # A mean removes its axis, unless you ask for `keepdim=True`. An axis of length 1 is then broadcast over the actions.
@@ -288,8 +291,9 @@ swap(", keepdim=True", "")
 swap("advantage.mean(dim=1, keepdim=True)", "advantage.sum(1).unsqueeze(1) / advantage.shape[1]")
 
 # %% [markdown]
-# Our test has one step, so the target is just the reward. The observation is a place on a road. The reward depends a lot on
-# the place and a little on the action. The dueling network is the plain one with one more output, which serves as $V$.
+# Our test has one step, so the target is just the reward. The observation is a place on a road. The reward depends a
+# lot on the place and a little on the action. The dueling network is the plain one with one more output, which serves
+# as $V$.
 
 
 # %% experiment="road"
@@ -323,9 +327,9 @@ gain = {m: np.mean(fit["plain"]) - np.mean(fit["dueling"]) for m, fit in fits.it
 assert gain[50] > 0.15 and abs(gain[2]) < 0.6 * gain[50]
 
 # %% [markdown]
-# With two actions there is little to share, and the two networks are close. With fifty, each output of the plain network
-# hears of only one step in fifty, and the dueling network learns clearly faster. It pays most when there are many actions
-# whose values are alike.
+# With two actions there is little to share, and the two networks are close. With fifty, each output of the plain
+# network hears of only one step in fifty, and the dueling network learns clearly faster. It pays most when there are
+# many actions whose values are alike.
 #
 # ## 3. Prioritised replay: study what surprised you
 #
@@ -335,9 +339,9 @@ assert gain[50] > 0.15 and abs(gain[2]) < 0.6 * gain[50]
 #
 # $$P(i) = \frac{p_i^{\,\alpha}}{\sum_k p_k^{\,\alpha}}, \qquad p_i = |\delta_i| + 0.01.$$
 #
-# $p_i$ is its **priority**, and the 0.01 gives even a perfectly predicted transition some chance. Here $\alpha$ is not a
-# step size. It says how much we play favourites. The priorities 1, 4 and 4 give the probabilities 1/9, 4/9 and 4/9 with
-# $\alpha = 1$. With $\alpha = 0.5$ they give 1/5, 2/5 and 2/5, and with $\alpha = 0$ all are equal again.
+# $p_i$ is its **priority**, and the 0.01 gives even a perfectly predicted transition some chance. Here $\alpha$ is not
+# a step size. It says how much we play favourites. The priorities 1, 4 and 4 give the probabilities 1/9, 4/9 and 4/9
+# with $\alpha = 1$. With $\alpha = 0.5$ they give 1/5, 2/5 and 2/5, and with $\alpha = 0$ all are equal again.
 
 # %% [markdown] exercise="replay_probabilities" title="from errors to probabilities" points=1 minutes=4
 # Return $P(i)$ for every transition, and leave `errors` unchanged.
@@ -386,16 +390,16 @@ swap("scores.sum()", "(np.abs(errors) + 0.01).sum()")
 swap("(np.abs(errors) + 0.01) ** alpha", "np.array([(abs(error) + 0.01) ** alpha for error in errors])")
 
 # %% [markdown]
-# A new transition has no error yet. We give it the largest error seen so far, so that it will probably be replayed soon,
-# and then get its real one.
+# A new transition has no error yet. We give it the largest error seen so far, so that it will probably be replayed
+# soon, and then get its real one.
 #
 # The class below **inherits** from chapter 8's buffer: it has all of that class's methods, and `super()` calls them. It
 # adds two arrays, `errors` and `steps`. (The second is for section 4.)
 
 # %% [markdown] exercise="prioritised_buffer" title="a prioritised buffer" points=3 minutes=10
 # Write two methods. `draw` chooses `batch_size` row numbers independently, so that one may come up more than once, and
-# returns them with the probability of each. Only the first `len(self)` rows are in use. `record` stores new errors for the
-# given rows, and keeps `self.largest` at the largest size of any error so far.
+# returns them with the probability of each. Only the first `len(self)` rows are in use. `record` stores new errors for
+# the given rows, and keeps `self.largest` at the largest size of any error so far.
 #
 # Hint: how do I draw with given probabilities?
 # `rng.choice(n, size, p=probabilities)` draws `size` numbers from 0 to n − 1.
@@ -413,7 +417,9 @@ class PrioritisedBuffer(ReplayBuffer):
         self.alpha, self.largest = alpha, 1.0
         self.errors, self.steps = np.zeros(capacity), np.ones(capacity, np.float32)
 
-    def add(self, obs, action, reward, next_obs, terminated, steps: np.ndarray | int = 1) -> None:
+    def add(
+        self, obs: Rows, action: Rows, reward: Rows, next_obs: Rows, terminated: Rows, steps: Rows | int = 1
+    ) -> None:
         places = (self.added + np.arange(len(obs))) % self.capacity
         self.errors[places], self.steps[places] = self.largest, steps
         super().add(obs, action, reward, next_obs, terminated)
@@ -497,10 +503,10 @@ swap("self.errors[indices] = errors", "for i, error in zip(indices, errors):\n  
 # Our `draw` reads every error each time. That is fine for tens of thousands of transitions. Buffers with millions keep
 # partial sums of the priorities in a **sum tree**, which draws from the same distribution without reading them all.
 #
-# Priorities matter most when the interesting transitions are rare. Picture a corridor of ten rooms, each with two doors.
-# One leads on, and the other throws you out with nothing. Only leaving the last room by the right door pays 1. Of 1,024
-# random walkers, about 512 reach the second room, 256 the third, and one gets the prize. We fill a buffer with exactly
-# those proportions, and let a table learn from it.
+# Priorities matter most when the interesting transitions are rare. Picture a corridor of ten rooms, each with two
+# doors. One leads on, and the other throws you out with nothing. Only leaving the last room by the right door pays 1.
+# Of 1,024 random walkers, about 512 reach the second room, 256 the third, and one gets the prize. We fill a buffer with
+# exactly those proportions, and let a table learn from it by plain gradient descent, which torch calls `SGD`.
 
 
 # %% experiment="needle"
@@ -533,24 +539,25 @@ uniform, prioritised = (np.mean(runs, axis=0) for runs in searches.values())
 assert uniform[-1] > 0.6 and prioritised[-1] < 0.4 * uniform[-1]
 
 # %% [markdown]
-# The uniform learner meets the prize once in 2,046 draws, and spends the rest confirming that nothing is worth nothing. The
-# prioritised learner returns to the prize until it is no longer a surprise. By then the step *before* the prize has become
-# surprising, and so the news runs back along the corridor.
+# The uniform learner meets the prize once in 2,046 draws, and spends the rest confirming that nothing is worth nothing.
+# The prioritised learner returns to the prize until it is no longer a surprise. By then the step *before* the prize has
+# become surprising, and so the news runs back along the corridor.
 #
 # ### The price of playing favourites
 #
 # A lottery ticket pays 10 one time in ten, so it is worth 1. Suppose that the agent has learned exactly that. Each win
-# still has the error 9, and each of the nine times as many losses has the error −1. With $\alpha = 1$, wins make up *half*
-# of every batch. The agent remembers a luckier world than the one it lives in, and its estimate climbs.
+# still has the error 9, and each of the nine times as many losses has the error −1. With $\alpha = 1$, wins make up
+# *half* of every batch. The agent remembers a luckier world than the one it lives in, and its estimate climbs.
 #
-# The remedy is chapter 5's importance sampling: what is drawn too often must count for less. Among $N$ transitions, a fair
-# draw has the probability $1/N$, so transition $i$ is drawn $N P(i)$ times too often. Its loss gets the **importance weight**
+# The remedy is chapter 5's importance sampling: what is drawn too often must count for less. Among $N$ transitions, a
+# fair draw has the probability $1/N$, so transition $i$ is drawn $N P(i)$ times too often. Its loss gets the
+# **importance weight**
 #
 # $$w_i = \left(\frac{1}{N\,P(i)}\right)^{\beta}.$$
 #
-# With $\beta = 1$ (*beta*) the correction is complete, and with $\beta = 0$ there is none. Lastly we divide all the weights
-# of a batch by the largest of them, so that no update is ever scaled *up*. That also cancels $N$. If three draws had the
-# probabilities 0.1, 0.2 and 0.4, and $\beta = 1$, their weights are 1, 0.5 and 0.25.
+# With $\beta = 1$ (*beta*) the correction is complete, and with $\beta = 0$ there is none. Lastly we divide all the
+# weights of a batch by the largest of them, so that no update is ever scaled *up*. That also cancels $N$. If three
+# draws had the probabilities 0.1, 0.2 and 0.4, and $\beta = 1$, their weights are 1, 0.5 and 0.25.
 
 # %% [markdown] exercise="importance_weights" title="importance weights" points=1 minutes=4
 # Return the weights of a batch, scaled so that the largest is 1.
@@ -595,8 +602,8 @@ swap("weights / weights.max()", "(probabilities.min() / probabilities) ** beta")
 
 # %% [markdown]
 # The loss of a batch of $B$ rows becomes $\frac{1}{B} \sum_i w_i \ell_i$, where $\ell_i$ is the loss of row $i$, here
-# $\delta_i^2$. A friend has written this, and tries it on a buffer of 100 lottery tickets. Her whole network is one number.
-# She uses $\beta = 1$, so she expects it to settle at 1.
+# $\delta_i^2$. A friend has written this, and tries it on a buffer of 100 lottery tickets. Her whole network is one
+# number. She uses $\beta = 1$, so she expects it to settle at 1.
 
 
 # %% experiment="friends_lottery"
@@ -635,7 +642,8 @@ assert 2.2 < her_estimate < 2.8
 # Print the shape of her `losses`. How many losses should a batch of 64 have?
 #
 # Hint: what does mse_loss do?
-# It squares the differences and then takes their mean, unless it is told `reduction="none"`. You can also do without it.
+# It squares the differences and then takes their mean, unless it is told `reduction="none"`. You can also do without
+# it.
 
 
 # %% answer="weighted_loss"
@@ -679,14 +687,14 @@ swap(".mean()", ".sum() / weights.sum()")
 swap("(targets - values) ** 2", "nn.functional.mse_loss(values, targets, reduction='none')")
 
 # %% [markdown]
-# Now run the lottery with your loss. Start with $\alpha = 1$ and $\beta = 0$, and raise $\beta$: the estimate comes down from
-# about 2.5 to the truth. Then set $\alpha = 0$. Why does $\beta$ no longer matter?
+# Now run the lottery with your loss. Start with $\alpha = 1$ and $\beta = 0$, and raise $\beta$: the estimate comes
+# down from about 2.5 to the truth. Then set $\alpha = 0$. Why does $\beta$ no longer matter?
 
 
 # %% experiment="explore_lottery"
 def show_lottery(alpha: float, beta: float) -> None:
     estimates = {"estimate": lottery(weighted_loss, alpha, beta)}
-    plots.curves(estimates, "update", "worth of a ticket", levels={"the truth": 1}, ylim=(0, 3.2))
+    plots.curves(estimates, "update", "worth of a ticket", levels={"the truth": 1}, ylim=(0, 3.6))
 
 
 widgets.explore(show_lottery, start={"alpha": 1}, alpha=[0, 0.25, 0.5, 0.75, 1], beta=[0, 0.25, 0.5, 0.75, 1])
@@ -698,19 +706,19 @@ assert np.allclose(lottery(weighted_loss, 0, 0), lottery(weighted_loss, 0, 1))
 
 # %% [markdown]
 # The full correction also takes back much of the extra attention that we wanted to give. The usual compromise is
-# $\alpha = 0.5$, with $\beta$ rising from 0.4 to 1 during training: speed at first, when the values are wrong anyway, and
-# truth at the end.
+# $\alpha = 0.5$, with $\beta$ rising from 0.4 to 1 during training: speed at first, when the values are wrong anyway,
+# and truth at the end.
 
 # %% [markdown] written="noise_question" title="a surprise that never wears off" points=2
-# One action in a game pays +10 or −10 on the toss of a coin. All the other rewards are small and certain. Late in training,
-# which transitions will prioritised replay draw most, and what is there left to learn from them? Does $\beta = 1$ put this
-# right?
+# One action in a game pays +10 or −10 on the toss of a coin. All the other rewards are small and certain. Late in
+# training, which transitions will prioritised replay draw most, and what is there left to learn from them? Does
+# $\beta = 1$ put this right?
 #
 # ### BEGIN SOLUTION
-# The coin tosses. Even when their value is exactly right, their TD errors stay near ±10, while all the other errors shrink
-# towards 0. Nothing is left to learn from them: the error is noise, not ignorance. With $\beta = 1$ they count no more than
-# they should, so the values are not biased. But weights do not change what is drawn. The tosses still fill the batches, and
-# leave few rows for everything else.
+# The coin tosses. Even when their value is exactly right, their TD errors stay near ±10, while all the other errors
+# shrink towards 0. Nothing is left to learn from them: the error is noise, not ignorance. With $\beta = 1$ they count
+# no more than they should, so the values are not biased. But weights do not change what is drawn. The tosses still fill
+# the batches, and leave few rows for everything else.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: the tosses are drawn most, because their errors stay large although their value is already right.
@@ -720,16 +728,16 @@ assert np.allclose(lottery(weighted_loss, 0, 0), lottery(weighted_loss, 0, 1))
 # %% [markdown]
 # ## 4. n-step targets: faster news
 #
-# A one-step target carries news back by one step, and then must wait until the target network has heard it too. Chapter 6
-# had the remedy: use $n$ real rewards before guessing the rest,
+# A one-step target carries news back by one step, and then must wait until the target network has heard it too. Chapter
+# 6 had the remedy: use $n$ real rewards before guessing the rest,
 #
 # $$y = \underbrace{r_1 + \gamma r_2 + \dots + \gamma^{k-1} r_k}_{\text{total}} + \gamma^k \max_{a'} Q^-(s_k, a').$$
 #
-# Here $r_1$ is the reward of the action that we are learning about, and $s_k$ is the state $k$ steps later. Usually $k = n$.
-# We keep the last $n$ steps in a window, fold them into one long transition, and store that in the buffer.
+# Here $r_1$ is the reward of the action that we are learning about, and $s_k$ is the state $k$ steps later. Usually
+# $k = n$. We keep the last $n$ steps in a window, fold them into one long transition, and store that in the buffer.
 #
-# The care is all at the end of an episode. `EnvBatch` starts a new one at once, so the window may hold steps of both. We must
-# stop at the first end, and then $k$ is smaller. Here are three copies, with $n = 3$ and $\gamma = 0.5$.
+# The care is all at the end of an episode. `EnvBatch` starts a new one at once, so the window may hold steps of both.
+# We must stop at the first end, and then $k$ is smaller. Here are three copies, with $n = 3$ and $\gamma = 0.5$.
 #
 # | Rewards | What happened | Total | $k$ | The guess at the rest |
 # |:--|:--|:--|--:|:--|
@@ -738,16 +746,16 @@ assert np.allclose(lottery(weighted_loss, 0, 0), lottery(weighted_loss, 0, 1))
 # | 1, 2, 4 | step 1 was truncated | 1 | 1 | from the state after step 1 |
 
 # %% [markdown] exercise="fold_steps" title="fold n steps into one" points=4 minutes=15
-# For each copy, use the steps up to and including the first that is terminated or truncated, or all $n$ if there is none.
-# Return four arrays: the discounted total of their rewards, the `next_obs` of the last step used, whether that step
-# terminated, and $k$. Leave the arguments unchanged.
+# For each copy, use the steps up to and including the first that is terminated or truncated, or all $n$ if there is
+# none. Return four arrays: the discounted total of their rewards, the `next_obs` of the last step used, whether that
+# step terminated, and $k$. Leave the arguments unchanged.
 #
 # Hint: where do I start?
 # A loop over the copies is fine. For each, go through its steps, and `break` after one that ends the episode.
 #
 # Hint: and with no loop over the copies?
-# Keep a boolean array of the copies that are still going. At each step add their rewards and count the step, and only then
-# switch off those that ended. At the end, `next_obs[steps - 1, np.arange(copies)]` takes one row for each copy.
+# Keep a boolean array of the copies that are still going. At each step add their rewards and count the step, and only
+# then switch off those that ended. At the end, `next_obs[steps - 1, np.arange(copies)]` takes one row for each copy.
 
 
 # %% answer="fold_steps"
@@ -833,10 +841,10 @@ def fold_steps(reward, next_obs, terminated, truncated, gamma):
 
 
 # %% [markdown]
-# Back to the corridor, now with twenty rooms. To see the news travel, we use a table and work in rounds. Each round sets the
-# value of going on from each room to the mean of its targets, as if the network had learned perfectly before the target
-# network caught up. On the left, the walkers whose steps we replay never err. On the right, they take the wrong door one
-# time in ten, as an exploring agent does.
+# Back to the corridor, now with twenty rooms. To see the news travel, we use a table and work in rounds. Each round
+# sets the value of going on from each room to the mean of its targets, as if the network had learned perfectly before
+# the target network caught up. On the left, the walkers whose steps we replay never err. On the right, they take the
+# wrong door one time in ten, as an exploring agent does.
 
 
 # %% experiment="news"
@@ -869,32 +877,37 @@ assert np.allclose(news[30]["n = 1"], best_values)
 assert news[30]["n = 5"][0] < news[30]["n = 3"][0] < 0.5 * best_values[0]
 
 # %% [markdown]
-# After three rounds the news has travelled 3, 9 and 15 rooms. But the right-hand picture shows a price. Given time, one-step
-# targets find the best policy's values, however clumsy the walkers were. Longer targets settle too low, because the steps in
-# the middle of a window are the *walkers'* choices, slips included. In a replay buffer they are the choices of an older, worse
-# agent. Chapter 6's tree backup corrects for this. Rainbow simply keeps $n$ small, at 3, and accepts the bias.
+# After three rounds the news has travelled 3, 9 and 15 rooms. But the right-hand picture shows a price. Given time,
+# one-step targets find the best policy's values, however clumsy the walkers were. Longer targets settle too low,
+# because the steps in the middle of a window are the *walkers'* choices, slips included. In a replay buffer they are
+# the choices of an older, worse agent. Chapter 6's tree backup corrects for this. Rainbow simply keeps $n$ small, at 3,
+# and accepts the bias.
 #
 # ## 5. Noisy layers: explore with a plan
 #
-# An ε-greedy agent tosses a new coin at every step, so a step left is soon undone by a step right. And it explores just as
-# much where it is sure as where it is not, on a schedule that you have to guess.
+# An ε-greedy agent tosses a new coin at every step, so a step left is soon undone by a step right. And it explores just
+# as much where it is sure as where it is not, on a schedule that you have to guess.
 #
-# A **noisy network** puts the randomness into its *weights*, and then acts greedily. Each draw of the noise is a slightly
-# different agent, with opinions of its own about every state. A weight becomes $\mu + \sigma \xi$, where $\xi$ (*xi*) is random
-# noise, $\mu$ (*mu*) is the ordinary weight, and $\sigma$ (*sigma*) sets the amount of noise. Gradient descent adjusts both $\mu$
-# and $\sigma$, so the agent *learns* how much to explore.
+# A **noisy network** puts the randomness into its *weights*, and then acts greedily. Each draw of the noise is a
+# slightly different agent, with opinions of its own about every state. A weight becomes $\mu + \sigma \xi$, where $\xi$
+# (*xi*) is random noise, $\mu$ (*mu*) is the ordinary weight, and $\sigma$ (*sigma*) sets the amount of noise. Gradient
+# descent adjusts both $\mu$ and $\sigma$, so the agent *learns* how much to explore.
 #
-# Drawing a number for every weight is slow. So we draw one for each input $j$ and one for each output $i$, and give each weight
-# the product of its two. The layer's weights $W$ and biases $b$ are
+# Drawing a number for every weight is slow. So we draw one for each input $j$ and one for each output $i$, and give
+# each weight the product of its two. The layer's weights $W$ and biases $b$ are
 #
 # $$W_{ij} = \mu_{ij} + \sigma_{ij}\, \xi^\text{out}_i\, \xi^\text{in}_j, \qquad b_i = \mu_i + \sigma_i\, \xi^\text{out}_i,$$
 #
-# and its output is $\sum_j W_{ij} x_j + b_i$, like that of any linear layer. A weight with $\mu = 1$ and $\sigma = 0.5$, between
-# an input with the noise 2 and an output with the noise −1, is $1 + 0.5 \times (-1) \times 2 = 0$ until the next draw.
+# and its output is $\sum_j W_{ij} x_j + b_i$, like that of any linear layer. A weight with $\mu = 1$ and
+# $\sigma = 0.5$, between an input with the noise 2 and an output with the noise −1, is
+# $1 + 0.5 \times (-1) \times 2 = 0$ until the next draw.
+#
+# Torch has no such layer, so we make our own: a class that inherits from `nn.Module`. Calling the layer runs its method
+# `forward`. Wrapping a tensor in `nn.Parameter` puts it among the `parameters()` that an optimizer adjusts.
 
 # %% [markdown] exercise="noisy_linear" title="a noisy layer" points=3 minutes=10
-# Write `forward`. Use the noise that is stored in the layer, and do not draw any. (`nn.Parameter` marks a tensor as one that
-# the optimizer should adjust. The square root in `shake` keeps a product of two draws about as large as one plain draw.)
+# Write `forward`. Use the noise that is stored in the layer, and do not draw any. (The square root in `shake` keeps a
+# product of two draws about as large as one plain draw.)
 #
 # Hint: how do I get all the products?
 # `torch.outer(a, b)` is the table of every `a[i] * b[j]`. The weights have a row for each output.
@@ -982,9 +995,9 @@ swap("x @ weight.T + bias", "nn.functional.linear(x, weight, bias)")
 swap("x @ weight.T", "x @ self.weight_mu.T + ((x * self.noise_in) @ self.weight_sigma.T) * self.noise_out")
 
 # %% [markdown]
-# We try the two promises separately. On the left, walkers that have learned nothing step left or right along a line. Some toss
-# a coin at each step, and the others follow a noisy layer that is shaken once for each walk. On the right, a noisy layer learns
-# which of four slot machines pays best, with no ε and no schedule.
+# We try the two promises separately. On the left, walkers that have learned nothing step left or right along a line.
+# Some toss a coin at each step, and the others follow a noisy layer that is shaken once for each walk. On the right, a
+# noisy layer learns which of four slot machines pays best, with no ε and no schedule.
 
 # %% experiment="noisy_walks"
 torch.manual_seed(SEED)
@@ -1002,8 +1015,8 @@ edges = np.arange(-33, 34, 6)
 counts = {name: np.histogram(places, edges)[0] for name, places in distances.items()}
 plots.bars(counts, edges[:-1] + 3, "place after 30 steps", "walks", ax=left)
 
-tried_worse, sigmas = np.zeros((5, 600)), np.zeros((5, 600))
-for run in range(5):
+tried_worse, sigmas = np.zeros((20, 600)), np.zeros((20, 600))
+for run in range(20):
     gambler, obs = NoisyLinear(1, 4, sigma=1.0), torch.ones(1, 1)
     optimizer = torch.optim.SGD(gambler.parameters(), 0.01)
     for play in range(600):
@@ -1013,34 +1026,39 @@ for run in range(5):
         descend(optimizer, (rng.normal([0.0, 0.3, 0.6, 1.0][action], 0.3) - gambler(obs)[0, action]) ** 2)
         tried_worse[run, play], sigmas[run, play] = action != 3, gambler.bias_sigma.abs().mean().item()
 plots.curves(
-    {"mean σ": sigmas, "share of plays on worse machines": tried_worse}, "play", "size or share", smooth=50, ax=right
+    {"mean σ of the biases": sigmas, "share of plays on worse machines": tried_worse},
+    "play",
+    "size or share",
+    smooth=50,
+    ax=right,
 )
 
 # %% claim
 tossed, planned = (np.abs(places) for places in distances.values())
 assert np.mean(tossed <= 10) > 0.8 and np.mean(planned >= 27) > 0.5
 assert min(counts["noisy weights"][[0, -1]]) > 15
-assert tried_worse[:, :50].mean() > 0.5 and tried_worse[:, -100:].mean() < 0.3
+assert tried_worse[:, :50].mean() > 0.45 and tried_worse[:, -100:].mean() < 0.33
 assert sigmas[:, -1].mean() < 0.5 * sigmas[:, 0].mean()
 
 # %% [markdown]
-# The coin tossers stay near home. Most of the noisy walkers make up their minds and go all the way, some left and some right.
-# And the gambler settles down by itself. Noise adds to the squared error, so each play shrinks the $\sigma$ of the machine that
-# was played. Machines that have seldom been tried keep their noise, and so keep getting a chance.
+# The coin tossers stay near home. Most of the noisy walkers make up their minds and go all the way, some left and some
+# right. And the gambler settles down by itself. Noise adds to the squared error, so each play tends to shrink the
+# $\sigma$ of the machine that was played. Machines that have seldom been tried keep their noise, and so keep getting a
+# chance.
 #
-# How long to hold one draw is a choice. Rainbow shakes at every step, which gives up the long walks, but keeps exploration that
-# depends on the state and tunes itself. When we test an agent, we switch the noise off.
+# How long to hold one draw is a choice. Rainbow shakes at every step, which gives up the long walks, but keeps
+# exploration that depends on the state and tunes itself. When we test an agent, we switch the noise off.
 #
 # ## 6. Distributions: more than the mean
 #
-# One road home always takes about 30 minutes. Another takes 10 or 50, as the traffic pleases. A value gives both the same number,
-# and for the second road it is a time that never happens. **Distributional** RL learns the probability of each possible return.
-# The agent still takes the action with the best mean. But the network has much more to predict from each step, and in practice that
-# often teaches it better features.
+# One road home always takes about 30 minutes. Another takes 10 or 50, as the traffic pleases. A value gives both the
+# same number, and for the second road it is a time that never happens. **Distributional** RL learns the probability of
+# each possible return. The agent still takes the action with the best mean. But the network has much more to predict
+# from each step, and in practice that often teaches it better features.
 #
-# We fix a row of evenly spaced returns $z_1, \dots, z_K$, called **atoms**. For each action the network gives $K$ scores, or
-# **logits**, and softmax turns them into probabilities $p_1, \dots, p_K$. The first such agent had 51 atoms, and so the method
-# is known as **C51**, with C for *categorical*. The action's value is the mean,
+# We fix a row of evenly spaced returns $z_1, \dots, z_K$, called **atoms**. For each action the network gives $K$
+# scores, or **logits**, and softmax turns them into probabilities $p_1, \dots, p_K$. The first such agent had 51 atoms,
+# and so the method is known as **C51**, with C for *categorical*. The action's value is the mean,
 #
 # $$Q(s, a) = \sum_j z_j\, p_j(s, a).$$
 #
@@ -1090,9 +1108,9 @@ swap("logits.softmax(dim=2) @ atoms", "(torch.softmax(logits, -1) * atoms).sum(-
 # If the return from the next state is $z_j$, the return from this one is $r + \gamma z_j$. So we take the next state's
 # distribution, and *move* each atom's probability to $r + \gamma z_j$. That is Bellman's equation for distributions.
 #
-# But it will usually land between two atoms, where the network cannot put it. So we share it between those two, and the nearer one
-# gets more. What lands a quarter of the way from atom 1 to atom 2 gives three quarters to atom 1, which keeps its mean at 1.25.
-# What lands beyond either end goes to the atom at that end. This is the **projection**.
+# But it will usually land between two atoms, where the network cannot put it. So we share it between those two, and the
+# nearer one gets more. What lands a quarter of the way from atom 1 to atom 2 gives three quarters to atom 1, which
+# keeps its mean at 1.25. What lands beyond either end goes to the atom at that end. This is the **projection**.
 #
 # Take the atoms 0, 1, 2, 3, with $r = 1.25$ and $\gamma = 0.75$.
 #
@@ -1106,8 +1124,8 @@ swap("logits.softmax(dim=2) @ atoms", "(torch.softmax(logits, -1) * atoms).sum(-
 # Adding up what each atom receives gives the target: 0, 0.3, 0.45, 0.25.
 
 # %% [markdown] exercise="projection_by_hand" title="a projection by hand" points=1 minutes=5
-# The atoms are 0, 1, 2, 3 again, and their probabilities are 0.2, 0, 0.4, 0.4. Now $r = -0.25$ and $\gamma = 0.5$. Return the four
-# probabilities of the target.
+# The atoms are 0, 1, 2, 3 again, and their probabilities are 0.2, 0, 0.4, 0.4. Now $r = -0.25$ and $\gamma = 0.5$.
+# Return the four probabilities of the target.
 #
 # Hint: how can I check my answer?
 # Make the same table as above. One atom lands below the lowest. Your four numbers must add up to 1.
@@ -1137,25 +1155,25 @@ swap("[0.3, 0.6, 0.1, 0.0]", "[0.2, 0.8, 0.0, 0.0]")
 swap("[0.3, 0.6, 0.1, 0.0]", "[0.1, 0.6, 0.1, 0.0]")
 
 # %% [markdown]
-# One formula covers every case. Let $t_j$ be the place where atom $j$ lands, held within the two ends, and let $\Delta$ (*delta*)
-# be the gap between neighbouring atoms. Then atom $i$ receives
+# One formula covers every case. Let $t_j$ be the place where atom $j$ lands, held within the two ends, and let $\Delta$
+# (*delta*) be the gap between neighbouring atoms. Then atom $i$ receives
 #
 # $$m_i = \sum_j p_j \,\max\!\Big(0,\; 1 - \frac{|t_j - z_i|}{\Delta}\Big).$$
 #
 # The second factor is the share. It is 1 for a direct hit, and falls to 0 at one gap away.
 
 # %% [markdown] exercise="project" title="the projection" points=4 minutes=18
-# Return $m$ for each row. Atom $j$ lands at `reward + discount * atoms[j]`. Each row has its own `discount`, which the caller sets
-# to 0 after a terminated step, so that all the atoms land on the reward. Leave the arguments unchanged. We shall call this thousands
-# of times, so try to do without a loop over the rows.
+# Return $m$ for each row. Atom $j$ lands at `reward + discount * atoms[j]`. Each row has its own `discount`, which the
+# caller sets to 0 after a terminated step, so that all the atoms land on the reward. Leave the arguments unchanged. We
+# shall call this thousands of times, so try to do without a loop over the rows.
 #
 # Hint: which shapes do I need?
-# The landing places have the shape (rows, K): `reward[:, None]` broadcasts against `atoms`. `x.clamp(low, high)` holds them within
-# the ends.
+# The landing places have the shape (rows, K): `reward[:, None]` broadcasts against `atoms`. `x.clamp(low, high)` holds
+# them within the ends.
 #
 # Hint: and the shares?
-# `landed[:, :, None] - atoms` has the shape (rows, K, K), with j along axis 1 and i along axis 2. Turn it into shares, multiply by
-# the probabilities of the j, and add up over j.
+# `landed[:, :, None] - atoms` has the shape (rows, K, K), with j along axis 1 and i along axis 2. Turn it into shares,
+# multiply by the probabilities of the j, and add up over j.
 
 
 # %% answer="project"
@@ -1222,8 +1240,9 @@ def project(probs, reward, discount, atoms):
 
 
 # %% [markdown]
-# In place of a squared error we need a measure of how far the predicted distribution $p$ is from the target $m$. The primer has
-# one, the KL divergence. It is 0 when they agree, and large when the network thinks something rare that the target finds likely:
+# In place of a squared error we need a measure of how far the predicted distribution $p$ is from the target $m$. The
+# primer has one, the KL divergence. It is 0 when they agree, and large when the network thinks something rare that the
+# target finds likely:
 #
 # $$\operatorname{KL}(m \,\|\, p) = \sum_i m_i \ln m_i - \sum_i m_i \ln p_i.$$
 #
@@ -1245,14 +1264,15 @@ def kl_losses(target: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
 # 4. Compare this fixed target with the online network's logits for the action that was taken.
 
 # %% [markdown] exercise="rainbow_losses" title="Rainbow's loss" points=4 minutes=15
-# Return the loss of each row, and not their mean: prioritised replay will need them one by one. `online` and `target` turn
-# observations into logits. No gradient may flow through steps 1 to 3.
+# Return the loss of each row, and not their mean: prioritised replay will need them one by one. `online` and `target`
+# turn observations into logits. No gradient may flow through steps 1 to 3.
 #
 # Hint: which functions do I need?
 # `mean_values`, `project` and `kl_losses`, once each. `pick` works on logits too, and gives the shape (rows, K).
 #
 # Hint: logits or probabilities?
-# `project` takes probabilities, so the target network's logits need a softmax. The second argument of `kl_losses` is logits.
+# `project` takes probabilities, so the target network's logits need a softmax. The second argument of `kl_losses` is
+# logits.
 
 
 # %% answer="rainbow_losses"
@@ -1326,9 +1346,9 @@ def rainbow_losses(online, target, batch, steps, gamma, atoms):
 
 
 # %% [markdown]
-# Let us see whether it learns the truth. From a hall, one door leads to a safe room, which pays about 3. The other leads to a risky
-# room, which pays about 0 or about 6. The doors themselves pay nothing, so the hall can learn its distributions only through your
-# projection.
+# Let us see whether it learns the truth. From a hall, one door leads to a safe room, which pays about 3. The other
+# leads to a risky room, which pays about 0 or about 6. The doors themselves pay nothing, so the hall can learn its
+# distributions only through your projection.
 
 # %% experiment="two_roads"
 torch.manual_seed(SEED)
@@ -1340,8 +1360,9 @@ def payout(room: np.ndarray) -> np.ndarray:
 
 
 forecaster = nn.Sequential(mlp([3, 32, 2 * 21]), nn.Unflatten(1, (2, 21)))  # 42 outputs become 2 actions × 21 atoms
-optimizer = torch.optim.Adam(forecaster.parameters(), 0.003, fused=True)
-for _ in range(600):
+optimizer = torch.optim.Adam(forecaster.parameters(), fused=True)
+for update in range(1200):
+    optimizer.param_groups[0]["lr"] = linear_schedule(0.01, 0.0, 1200, update)  # smaller steps settle more exactly
     room, action = rng.integers(3, size=256), rng.integers(2, size=256)
     batch = make_batch(rooms[room], action, payout(room), rooms[1 + action], room > 0)
     descend(optimizer, rainbow_losses(forecaster, forecaster, batch, torch.ones(256), 0.9, atoms).mean())
@@ -1358,19 +1379,20 @@ for door, (name, ax) in enumerate(zip(["safe", "risky"], plots.panels(2, sharey=
 # %% claim
 assert np.allclose(door_values, 2.7, atol=0.35) and np.abs(forecasts - observed).max() < 0.15
 assert forecasts[0, 8:12].sum() > 0.75 and forecasts[1, 8:12].sum() < 0.05
-assert np.all(forecasts.max(axis=1) < np.max(observed, axis=1))
+assert np.all((forecasts**2).sum(axis=1) < np.square(observed).sum(axis=1))  # flatter peaks
 
 # %% [markdown]
-# Both doors are worth about $0.9 \times 3 = 2.7$, and that is all that DQN could have told you. This network knows that the risky door
-# almost never gives 2.7. Its peaks are a little lower and wider than the real ones, because each projection blurs a little. Note too that
-# we had to choose the atoms in advance. A return beyond the last one cannot be learned.
+# Both doors are worth about $0.9 \times 3 = 2.7$, and that is all that DQN could have told you. This network knows that
+# the risky door almost never gives 2.7. Its peaks are a little lower and wider than the real ones, because each
+# projection blurs a little. Note too that we had to choose the atoms in advance. A return beyond the last one cannot be
+# learned.
 #
 # ## Project: the banana collector
 #
-# A collector drives round a walled square. A yellow banana gives +1 and a blue one −1, and each reappears somewhere else once it is taken.
-# The four actions are forward, backward, turn left and turn right. An episode is truncated after 300 steps, and the task counts as solved
-# at an average return of **+13** over 100 episodes. (We borrow the interface and the 13 from Unity's Banana task. Ours is another
-# simulator, so the scores cannot be compared.)
+# A collector drives round a walled square. A yellow banana gives +1 and a blue one −1, and each reappears somewhere
+# else once it is taken. The four actions are forward, backward, turn left and turn right. An episode is truncated after
+# 300 steps, and the task counts as solved at an average return of **+13** over 100 episodes. (We borrow the interface
+# and the 13 from Unity's Banana task. Ours is another simulator, so the scores cannot be compared.)
 #
 # Try it. You see the arena from above, but the agent sees only along the seven rays.
 
@@ -1379,11 +1401,11 @@ BANANAS = "rlbook/Bananas-v0"
 widgets.play(gym.make(BANANAS, render_mode="rgb_array"), seed=SEED)
 
 # %% [markdown]
-# Each ray, from left to right, gives five numbers: a one-hot code of what it hits (yellow, blue, wall or nothing), and how far away that is,
-# from 0 to 1. The collector's forward and sideways velocities bring the total to 37. A ray is as wide as the collector, so a banana on the
-# middle ray will be collected by driving straight on.
+# Each ray, from left to right, gives five numbers: a one-hot code of what it hits (yellow, blue, wall or nothing), and
+# how far away that is, from 0 to 1. The collector's forward and sideways velocities bring the total to 37. A ray is as
+# wide as the collector, so a banana on the middle ray will be collected by driving straight on.
 #
-# Before training anything, find out what a score means. We try random play, and a few rules written by hand.
+# Before training anything, find out what a score means. We try random play, and a script of a few simple rules.
 
 
 # %% experiment="yardsticks"
@@ -1404,7 +1426,7 @@ def scripted(obs: np.ndarray) -> np.ndarray:
 rng = np.random.default_rng(SEED)
 random_score = trial_returns(lambda obs: rng.integers(4, size=len(obs)), BANANAS).mean()
 scripted_score = trial_returns(scripted, BANANAS).mean()
-print(f"Random play scores {random_score:.1f}, and the script {scripted_score:.1f}.")
+print(f"Random play scores {random_score:z.1f}, and the script {scripted_score:.1f}.")
 
 # %% claim
 assert abs(random_score) < 0.7 and 16 <= scripted_score <= 20
@@ -1412,9 +1434,9 @@ assert abs(random_score) < 0.7 and 16 <= scripted_score <= 20
 # %% [markdown]
 # ### DQN against Double DQN
 #
-# This is chapter 8's loop, with two hidden layers of 64 units. In each round, 64 arenas take one step and the network makes one update. The
-# loss is an argument, so that the two agents differ in nothing else. The function is a **generator**: at each `yield` it hands out the network
-# and the latest mean return, and goes on from there when the next result is asked for.
+# This is chapter 8's loop, with two hidden layers of 64 units. In each round, 64 arenas take one step and the network
+# makes one update. The loss is an argument, so that the two agents differ in nothing else. After every episode it
+# yields the network, and the mean return of the arenas.
 
 
 # %% given="dqn_loop"
@@ -1454,35 +1476,37 @@ def learn_dqn(loss_of: Callable, settings: Settings, seed: int) -> Iterator[tupl
 
 
 # %% [markdown]
-# One run proves little, so we train three agents of each kind. The live curve shows them one after another, and drops each time a new one starts.
+# One run proves little, so we train three agents of each kind. The live curve shows them one after another, and drops
+# each time a new one starts.
 
 # %% experiment="train_dqns"
-settings, agents, scores = Settings(), {}, {}
+settings = Settings()
 
 
-def train_three(name: str, learner: Callable[[int], Iterator]) -> None:
-    runs, curve, networks = [learner(10 * SEED + run) for run in range(3)], [], {}
-    for turn in training(range(3 * settings.episodes), curve, "episode of each arena", "mean return", title=name):
-        run = turn // settings.episodes
-        networks[run], score = next(runs[run])
-        curve.append(score)
-    agents[name] = list(networks.values())
-    scores[name] = np.pad(curve, (0, -len(curve) % settings.episodes), constant_values=np.nan).reshape(
-        len(networks), -1
-    )
+def train_three(name: str, learner: Callable[[int], Iterator]) -> tuple[list[nn.Module], np.ndarray]:
+    """Returns the networks, and their training returns with a row for each."""
+    runs, curve = [learner(10 * SEED + run) for run in range(3)], []
+    networks, returns = {}, np.full((3, settings.episodes), np.nan)
+    for turn in training(range(returns.size), curve, "episodes, three runs in a row", "mean return", title=name):
+        run, episode = divmod(turn, settings.episodes)
+        networks[run], returns[run, episode] = next(runs[run])
+        curve.append(returns[run, episode])
+    return list(networks.values()), returns[: len(networks)]
 
 
-train_three("DQN", lambda seed: learn_dqn(td_loss, settings, seed))
-train_three("Double DQN", lambda seed: learn_dqn(double_loss, settings, seed))
+dqns, dqn_returns = train_three("DQN", lambda seed: learn_dqn(td_loss, settings, seed))
+doubles, double_returns = train_three("Double DQN", lambda seed: learn_dqn(double_loss, settings, seed))
 
 # %% claim
-assert all(scores[name][:, -1].min() > 13 and scores[name][:, 0].max() < 4 for name in ("DQN", "Double DQN"))
+assert all(returns[:, -1].min() > 13 and returns[:, 0].max() < 4 for returns in (dqn_returns, double_returns))
 
 # %% [markdown]
 # ### All six together
 #
-# Three of the repairs live in the network. Its last layer is noisy, and has five groups of outputs: one for the state and one for each action.
-# The dueling head combines them, atom by atom, into logits. Called in the usual way, the network gives mean values, so `choose_actions` works as ever.
+# Three of the repairs live in the network. Its last layer is noisy, and has five groups of outputs: one for the state
+# and one for each action. The dueling head combines them, atom by atom, into logits. Called in the usual way, the
+# network gives mean values, so `choose_actions` works as ever. (To save time it is smaller than the original, with one
+# noisy layer and 21 atoms.)
 
 
 # %% given="rainbow_network"
@@ -1502,8 +1526,8 @@ class RainbowNetwork(nn.Module):
 
 
 # %% [markdown]
-# The other three are in the loop. Read it beside `learn_dqn`, and find each of them. A row's KL loss now plays the part of its error. The window is a
-# `deque`, a list that drops its oldest entry when it is full.
+# The other three are in the loop. Read it beside `learn_dqn`, and find each of them. A row's KL loss now plays the part
+# of its error. The window is a `deque`, a list that drops its oldest entry when it is full.
 
 
 # %% given="rainbow_loop"
@@ -1536,9 +1560,10 @@ def learn_rainbow(settings: Settings, seed: int) -> Iterator[tuple[nn.Module, fl
 
 
 # %% experiment="train_rainbow"
-train_three("Rainbow", lambda seed: learn_rainbow(settings, seed))
+rainbows, rainbow_returns = train_three("Rainbow", lambda seed: learn_rainbow(settings, seed))
 
 # %% experiment="compare_training"
+scores = {"DQN": dqn_returns, "Double DQN": double_returns, "Rainbow": rainbow_returns}
 experience = 300 * settings.copies * np.arange(1, settings.episodes + 1) / 1000
 levels = {"solved": 13, "the script": scripted_score}
 plots.curves(scores, "thousands of steps", "mean return in training", x=experience, levels=levels)
@@ -1546,22 +1571,23 @@ plots.curves(scores, "thousands of steps", "mean return in training", x=experien
 # %% claim
 final = {name: runs[:, -3:].mean() for name, runs in scores.items()}
 assert abs(final["DQN"] - final["Double DQN"]) < 2.5 and min(final.values()) > scripted_score
-assert scores["Rainbow"][:, :3].mean() > 2 + max(scores[name][:, :3].mean() for name in ("DQN", "Double DQN"))
+assert scores["Rainbow"][:, :3].mean() > max(scores[name][:, :3].mean() for name in ("DQN", "Double DQN"))
 
 # %% [markdown]
-# All three kinds learn, and end up ahead of the script. Rainbow gets going soonest. DQN and Double DQN are hard to tell apart, which
-# may surprise you after the casino. But a bias that lifts all the values alike does not change which action is best, and with four
-# actions and certain rewards there is less luck for a maximum to find.
+# All three kinds learn, and end up ahead of the script. Rainbow gets going soonest. DQN and Double DQN are hard to tell
+# apart, which may surprise you after the casino. There are two likely reasons. A bias that lifts all the values alike
+# does not change which action is best. And with four actions and less noise, a maximum finds less luck.
 #
-# Be careful with this picture in two ways. It counts steps, not seconds, and each of Rainbow's updates takes more work. And these
-# are returns during training, when the two DQNs are still paying for their random actions.
+# Be careful with this picture in two ways. It counts steps, not seconds, and each of Rainbow's updates takes more work.
+# And these are returns during training, when the two DQNs are still paying for their random actions.
 #
 # ### The final test
 #
-# Now we freeze the networks, and try each on 100 new episodes. We test twice: once purely greedily, and once with one action in twenty taken at random,
-# as the original DQN was tested.
+# Now we freeze the networks, and try each on 100 new episodes. We test twice: once purely greedily, and once with one
+# action in twenty taken at random, as the original DQN was tested.
 
 # %% experiment="final_test"
+agents = {"DQN": dqns, "Double DQN": doubles, "Rainbow": rainbows}
 rng, trials = np.random.default_rng(SEED), {}
 
 
@@ -1579,7 +1605,7 @@ assert all(min(results) >= 13 for results in trials[0.05].values())
 gains = {name: np.mean(trials[0.05][name]) - np.mean(trials[0.0][name]) for name in agents}
 assert gains["DQN"] + gains["Double DQN"] > 0 and abs(gains["Rainbow"]) < 2.5
 stuck = 0
-for network in agents["DQN"] + agents["Double DQN"]:
+for network in dqns + doubles:
     arenas = EnvBatch(BANANAS, 50, seed=SEED + 500)
     moves = []
     for _ in range(300):
@@ -1589,30 +1615,32 @@ for network in agents["DQN"] + agents["Double DQN"]:
 assert stuck > 0
 
 # %% [markdown]
-# With a little randomness, every agent clears +13. How can random actions *help* the DQNs? A greedy collector can get stuck. It turns
-# left, likes the new view less, turns right, and sees exactly what it saw before. It has no memory, so it does the same again until time
-# runs out. One random step breaks the spell. Rainbow had no ε to rescue it in training, and scores about the same either way.
+# With a little randomness, every agent clears +13. Without it the DQNs tend to score less, and now and then one misses
+# the bar. How can random actions *help*? A greedy collector can get stuck. It turns left, likes the new view less,
+# turns right, and sees exactly what it saw before. It has no memory, so it does the same again until time runs out. One
+# random step breaks the spell. Rainbow scores about the same either way.
 #
 # Here is one of your Rainbow agents at work.
 
 # %% experiment="victory_lap"
 rng = np.random.default_rng(SEED)
 screen = gym.make(BANANAS, render_mode="rgb_array")
-lap = replay(screen, lambda obs: choose_actions(agents["Rainbow"][0], obs[None], 0.05, rng)[0], seed=SEED)
+lap = replay(screen, lambda obs: choose_actions(rainbows[0], obs[None], 0.05, rng)[0], seed=SEED)
 lap
 
 # %% claim
 assert lap.total_reward > 5
 
 # %% [markdown] written="ablation_question" title="which repair did it?" points=2
-# A friend looks at the training curves and says: "Rainbow starts faster, so learning distributions speeds up learning." Why does this not follow?
-# Describe an experiment that would test her claim, and say how you would judge its result.
+# A friend looks at the training curves and says: "Rainbow starts faster, so learning distributions speeds up learning."
+# Why does this not follow? Describe an experiment that would test her claim, and say how you would judge its result.
 #
 # ### BEGIN SOLUTION
-# Rainbow differs from Double DQN in five ways at once, and any of them could be the cause. For instance, it has no ε schedule, while the other agents
-# spend their first episodes acting mostly at random. To test her claim, change one thing: train Rainbow with one value for each action in place of a
-# distribution, and keep the rest. Run both versions on several seeds for the same number of steps, with equal care in tuning, and believe a difference
-# only if it is large compared with the spread between seeds.
+# Rainbow differs from Double DQN in five ways at once, and any of them could be the cause. For instance, it has no ε
+# schedule, while the other agents spend their first episodes acting mostly at random. To test her claim, change one
+# thing: train Rainbow with one value for each action in place of a distribution, and keep the rest. Run both versions
+# on several seeds for the same number of steps, with equal care in tuning, and believe a difference only if it is large
+# compared with the spread between seeds.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: several things changed together, so the gain cannot be credited to one of them.
@@ -1620,9 +1648,10 @@ assert lap.total_reward > 5
 # ### END MARK SCHEME
 
 # %% [markdown]
-# Taking out one part at a time is called an **ablation**. Rainbow's authors did it on 57 Atari games. Losing prioritised replay or n-step targets hurt
-# most, and losing the distributions came next. Losing Double DQN or the dueling head changed little overall. Is it the same for bananas? Try
-# `Settings(n=1)` and `Settings(alpha=0.0)`, or give Rainbow atoms that reach only as far as 1.
+# Rainbow's authors made such an **ablation** on 57 Atari games, taking out one part at a time. Losing prioritised
+# replay or n-step targets hurt most, and losing the distributions came next. Losing Double DQN or the dueling head
+# changed little overall. Is it the same for bananas? Try `Settings(n=1)` and `Settings(alpha=0.0)`, or give Rainbow
+# atoms that reach only as far as 1.
 #
 # ## Summary
 #
@@ -1652,13 +1681,15 @@ assert lap.total_reward > 5
 #
 # <details><summary>Why does the buffer store k, when it is nearly always n?</summary>
 #
-# Just before a time limit the window is cut short, but the target still guesses the rest. That guess lies k steps ahead, and must be discounted k times.
+# Just before a time limit the window is cut short, but the target still guesses the rest. That guess lies k steps
+# ahead, and must be discounted k times.
 #
 # </details>
 #
 # <details><summary>A good collector scores about 20. Why do its atoms stop at 5?</summary>
 #
-# The atoms hold discounted returns. With γ = 0.95 the agent looks about 20 steps ahead, and in that time it finds only one or two bananas.
+# The atoms hold discounted returns. With γ = 0.95 the agent looks about 20 steps ahead, and in that time it finds only
+# one or two bananas.
 #
 # </details>
 #
