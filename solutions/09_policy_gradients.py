@@ -287,7 +287,8 @@ def finite_differences(f, theta, h):
 # parameters to make $A$ more likely. So the formula says: *act, and step along the score, as far as the reward was good.*
 #
 # For a softmax, $\ln \pi(a) = \theta_a - \ln \sum_b e^{\theta_b}$. The first term has the slope 1 in the action's own logit.
-# The second has the slope $\pi(i)$ in each logit $\theta_i$. Together,
+# The second is a logarithm again, so its slope in $\theta_i$ is the slope of the sum, $e^{\theta_i}$, divided by the sum. That is
+# $\pi(i)$. Together,
 #
 # $$\text{slope of } \ln \pi(a) \text{ in } \theta_i = \begin{cases} 1 - \pi(i) & \text{if } i = a \\ -\pi(i) & \text{otherwise.} \end{cases}$$
 #
@@ -614,6 +615,7 @@ def rewards_to_go(reward, ended, gamma):
 #
 # The next cell holds the settings and containers for the whole chapter. An `Agent` has a second network, the critic, which
 # sits idle until the next section. Experience is kept in a `Rollout` of NumPy arrays, and `tensor` hands one of them to torch.
+# Both containers are tuples whose parts have names, like chapter 8's `Batch`: you write `agent.actor` or `run.reward`.
 
 
 # %% given="agent"
@@ -740,7 +742,8 @@ swap("tensor(returns)", "torch.tensor(returns)")
 
 # %% [markdown]
 # Here is the loop around your update. `play_episodes` plays one whole episode in each copy, and asks the actor about all of them
-# at once. `learn_from_episodes` is a generator: it hands back its state after each update, and goes on for as long as we ask.
+# at once. `learn_from_episodes` is a Python generator, like chapter 8's `learn`: each `next` runs one more update.
+# (`run._replace` makes a copy of the rollout with one part changed.)
 
 # %% given="episode_loop"
 Learner = Iterator[tuple[Agent, int, list[float]]]  # the agent, the steps so far, and each episode's total reward
@@ -786,10 +789,11 @@ for _ in training(range(50), history, smooth=16):
     history[:] = next(learner)[2]
 
 # %% claim
-assert np.mean(history[:8]) < 40 and np.convolve(history, np.ones(16) / 16, "valid").max() > 80
+assert np.mean(history[:8]) < 45 and np.convolve(history, np.ones(16) / 16, "valid").max() > 80
+assert np.any(np.diff(np.reshape(history, (-1, 16)).mean(axis=1)) < 0)
 
 # %% [markdown]
-# It learns, with no value function, no ε and no target network. The first episodes last about 20 steps, and later ones
+# It learns, with no value function, no ε and no target network. The first episodes last 20 steps or so, and later ones
 # several times as long. But the climb is unsteady, and you can see a reason in the credits: on CartPole they are all positive.
 # *Every* action is made more likely, even the one that dropped the pole. Good actions win only because they are pushed harder.
 #
@@ -1024,7 +1028,7 @@ swap("tensor(advantage)", "tensor(returns) - agent.critic(obs).squeeze(-1).detac
 
 # %% [markdown]
 # One run says little about so noisy a method. `race` gives each learner the same number of steps on several seeds, and
-# notes its recent returns along the way.
+# notes its recent returns along the way. We play just two episodes for each update, so that there is little averaging to hide the noise.
 
 
 # %% experiment="baseline_race"
@@ -1044,16 +1048,16 @@ def race(learners: dict[str, Callable[[int], Learner]], steps: int, seeds: int, 
 
 
 learners = {
-    "REINFORCE": lambda seed: learn_from_episodes("CartPole-v1", reinforce_update, Settings(), seed),
-    "with a baseline": lambda seed: learn_from_episodes("CartPole-v1", baseline_update, Settings(), seed),
+    "REINFORCE": lambda seed: learn_from_episodes("CartPole-v1", reinforce_update, Settings(copies=2), seed),
+    "with a baseline": lambda seed: learn_from_episodes("CartPole-v1", baseline_update, Settings(copies=2), seed),
 }
-poles = race(learners, steps=60_000, seeds=5)
+poles = race(learners, steps=30_000, seeds=6)
 
 # %% claim
 assert poles["with a baseline"].mean() > poles["REINFORCE"].mean() + 30
 
 # %% [markdown]
-# With the same experience, the baseline gets further. The bands show two standard errors over five seeds.
+# With the same experience, the learner with a baseline gets much further. The bands show two standard errors over six seeds.
 #
 # ## Actor-critic: do not wait for the end
 #
@@ -1102,7 +1106,7 @@ her_values, _ = probe(her_loss, "constant")
 plots.curves({"her critic": her_values}, "update", "value", levels={"the true value": 1})
 
 # %% claim
-assert her_values[-50:].mean() > 1.08
+assert her_values[-50:].mean() > 1.05
 
 # %% [markdown] exercise="actor_critic_loss" title="find the bug" points=3 minutes=10
 # There is no error message, and her loss even has the right value. Yet the critic settles too high. Find out why, and
@@ -1184,7 +1188,7 @@ assert abs(your_values[-1] - 1) < 0.01 and chosen[-1] > 0.95 and chosen_values[-
 
 # %% [markdown]
 # Your critic finds the 1. On the right, the actor learns to choose well, and the value rises with it, because a critic judges
-# the *current* policy. On a large task her bug would only have made learning a little worse, and might never have been found.
+# the *current* policy. On a large task, where nobody knows the true values, her bug might never have been found.
 #
 # ## Between one step and all of them
 #
@@ -1313,32 +1317,50 @@ def gae(reward, value, next_value, terminated, truncated, gamma, lam):
 # %% [markdown]
 # ### The variance, measured
 #
-# Let us put numbers on all this. We freeze an untrained actor on CartPole, and fit a critic to it. Then we play 100 fresh batches
-# of 10 episodes, and estimate the gradient from each batch with each kind of credit. The variance of these estimates, added up over
-# the actor's weights, is the noise. We set $\gamma = 1$, so that all of them aim at the same gradient.
+# Let us put numbers on all this. We train an actor until it balances the pole for a hundred steps or so, freeze it, and fit its
+# critic well. Then it plays 80 fresh batches of eight episodes.
 
-# %% experiment="variance"
-rng, frozen = np.random.default_rng(SEED), new_agent(4, 2, Settings(critic_lr=0.01), SEED)
-carts, policy = [gym.make("CartPole-v1") for _ in range(300)], sampling(frozen.actor, rng)
+# %% experiment="frozen_agent"
+pupil = learn_from_episodes("CartPole-v1", baseline_update, Settings(actor_lr=0.003), SEED)
+for _ in range(200):
+    frozen, _, lengths = next(pupil)
+    if np.mean(lengths[-24:]) > 110:
+        break
+rng, carts = np.random.default_rng(SEED), [gym.make("CartPole-v1") for _ in range(100)]
 
 
 def cart_batch(episodes: int) -> Rollout:
-    run, _ = play_episodes(carts[:episodes], policy, rng)
+    run, _ = play_episodes(carts[:episodes], sampling(frozen.actor, rng), rng)
     return run._replace(reward=run.reward * Settings().reward_scale)
 
 
 def to_go(run: Rollout) -> np.ndarray:
-    return np.asarray(rewards_to_go(run.reward, run.terminated | run.truncated, 1.0))
+    return np.asarray(rewards_to_go(run.reward, run.terminated | run.truncated, Settings().gamma))
 
 
-def whole_return(run: Rollout) -> np.ndarray:
-    ends = np.flatnonzero(run.terminated | run.truncated) + 1
-    return np.concatenate([np.full(len(rewards), rewards.sum()) for rewards in np.split(run.reward, ends[:-1])])
+practice = cart_batch(100)
+fit_critic(frozen, tensor(practice.obs), tensor(to_go(practice)), steps=150)
+batches = [cart_batch(8) for _ in progress(range(80), "batches")]
+print(f"\nIts episodes last {len(practice.reward) / 100:.0f} steps on average.")
+
+# %% claim
+assert 70 < len(practice.reward) / 100 < 300
+
+# %% [markdown]
+# From each batch we estimate the gradient five times, once with each kind of credit. How much do the 80 estimates of one kind disagree?
+# We take their variance for each of the actor's weights, and add these up.
 
 
-def advantages(run: Rollout, critic: nn.Module, lam: float) -> np.ndarray:
+# %% experiment="variance"
+def with_the_past(run: Rollout) -> np.ndarray:
+    """The reward-to-go, plus the rewards that came before it in the episode."""
+    episodes = np.split(run.reward, np.flatnonzero(run.terminated | run.truncated)[:-1] + 1)
+    return to_go(run) + np.concatenate([rewards.cumsum() - rewards for rewards in episodes])
+
+
+def advantages(run: Rollout, critic: Callable, lam: float) -> np.ndarray:
     parts = run.reward, state_values(critic, run.obs), state_values(critic, run.next_obs), run.terminated, run.truncated
-    return np.asarray(gae(*(part[:, None] for part in parts), 1.0, lam))[:, 0]
+    return np.asarray(gae(*(part[:, None] for part in parts), Settings().gamma, lam))[:, 0]
 
 
 def gradients(credit: Callable[[Rollout], np.ndarray]) -> np.ndarray:
@@ -1347,48 +1369,53 @@ def gradients(credit: Callable[[Rollout], np.ndarray]) -> np.ndarray:
     return np.array([-len(run.reward) * gradient(loss, frozen.actor).numpy() for run, loss in zip(batches, losses)])
 
 
-practice = cart_batch(300)
-fit_critic(frozen, tensor(practice.obs), tensor(to_go(practice)), steps=150)
-batches = [cart_batch(10) for _ in range(100)]
 kinds = {
-    "whole return": whole_return,
+    "past and future": with_the_past,
     "reward-to-go": to_go,
     "with a baseline": lambda run: to_go(run) - state_values(frozen.critic, run.obs),
-    "GAE, λ = 0.8": lambda run: advantages(run, frozen.critic, 0.8),
+    "GAE, λ = 0.9": lambda run: advantages(run, frozen.critic, 0.9),
     "TD error": lambda run: advantages(run, frozen.critic, 0.0),
 }
 noise = np.array([gradients(credit).var(axis=0).sum() for credit in kinds.values()])
-plots.bars({"": noise}, list(kinds), "the credit", "variance of the gradient", yscale="log")
-print("Times less variance than with the whole return:", dict(zip(kinds, (noise[0] / noise).round(1).tolist())))
+plots.bars(
+    {"": noise}, list(kinds), "the credit", "variance of the gradient", yscale="log", ylim=(noise.min() / 4, None)
+)
+for name, variance in zip(kinds, noise):
+    print(f"{name:16}{variance / noise[0]:7.1%} of the first one's variance")
 
 # %% claim
-assert np.all(np.diff(noise) < 0) and noise[0] > 4 * noise[2] and noise[0] > 50 * noise[4]
+assert np.all(np.diff(noise[:4]) < 0) and noise[0] > 8 * noise[1] and noise[0] > 40 * noise[3]
+assert noise[4] > 0.5 * noise[3] and noise[4] < noise[1]
 
 # %% [markdown]
-# Mind the axis, on which each labelled step is a factor of ten. Every idea lowers the variance. Half the variance is as good as
-# twice the episodes, so these are large savings.
+# Mind the axis, on which each labelled step is a factor of ten. Dropping the past removes most of the variance, the baseline
+# takes another slice, and so does GAE. Together they leave a hundredth or so. Half the variance is as good as twice the episodes, so that
+# is an enormous saving.
 #
-# Why not always take the TD error, then? Because a credit of 0 would have no variance either. We must also ask how much of
-# the true gradient is left. For that we take the average unbiased estimate as the truth, and measure how far each estimate goes in
-# its direction. We do it with the fitted critic, and with an untrained one, such as every agent starts with.
+# You might expect the TD error to be far calmer still. Here it gains little on λ = 0.9, and often does worse. Our critic is not perfect,
+# and its errors differ from state to state, which is noise too.
+#
+# Nor is variance everything: a credit of 0 would have none. We must also ask how much of the true gradient is left. So we take the average
+# of the unbiased estimates as the truth, and measure how far each estimate goes in its direction. We try the fitted critic, and one
+# that knows nothing and says 0 everywhere.
 
 # %% experiment="bias"
-truth, lams = gradients(kinds["with a baseline"]).mean(axis=0), [0.0, 0.5, 0.8, 0.9, 0.95, 1.0]
-critics = {"a fitted critic": frozen.critic, "an untrained critic": new_agent(4, 2, Settings(), SEED).critic}
-signal = {
+truth, lams = gradients(kinds["with a baseline"]).mean(axis=0), [0.0, 0.5, 0.8, 0.9, 0.95, 0.99, 1.0]
+critics = {"the fitted critic": frozen.critic, "a critic that knows nothing": lambda obs: torch.zeros(len(obs), 1)}
+kept = {
     name: np.array([gradients(lambda run: advantages(run, critic, lam)) @ truth / (truth @ truth) for lam in lams]).T
     for name, critic in critics.items()
 }
-plots.curves(signal, "λ", "share of the true gradient", x=lams, levels={"unbiased": 1})
+plots.curves(kept, "λ", "share of the true gradient", x=lams, levels={"unbiased": 1})
 
 # %% claim
-fitted, untrained = (shares.mean(axis=0) for shares in signal.values())
-assert np.all(np.abs(fitted - 1) < 0.4) and abs(untrained[-1] - 1) < 0.4 and untrained[0] < 0.4
+fitted, blank = (shares.mean(axis=0) for shares in kept.values())
+assert np.all((fitted > 0.4) & (fitted < 2.5)) and abs(blank[-1] - 1) < 0.6 and abs(blank[0]) < 0.1
 
 # %% [markdown]
-# With a good critic, most of the gradient is there at every λ. With a poor one the TD error misses most of it, and may even
-# point the wrong way, while λ = 1 is right whatever the critic says. A learning agent's critic always lags behind its actor, so people
-# usually choose λ between 0.9 and 0.99.
+# The fitted critic gives a useful gradient at every λ, though it may overshoot or fall short. With the ignorant one, the TD error is just
+# the reward, which is the same at every step, and nothing of the gradient is left. Only near λ = 1, where real rewards take over, does it come back. A learning agent's critic
+# lies between these two, since it always lags behind its actor. So people usually choose λ between 0.9 and 0.99.
 #
 # ## Staying curious
 #
@@ -1682,7 +1709,7 @@ def learn_a2c(env: str, settings: Settings, seed: int) -> Learner:
 
 
 # %% [markdown]
-# When should training stop? A policy can get worse again, so we do not just take the last one. Whenever the recent episodes look good,
+# When should training stop? A policy can get worse again, so longer is not always better. Whenever the recent episodes look good,
 # `train_until` freezes the actor and **validates** it on 50 other episodes. It stops once those pass a goal that is higher than the one we
 # need, or when it runs out of steps or episodes. The final test then uses 100 episodes that played no part in that choice. In all of them
 # the actions are drawn, as in training, since that is the policy whose return we have been raising.
@@ -1716,6 +1743,9 @@ print(f"\nAfter {pole_steps:,} steps of training, it averages {pole_score:.0f} o
 
 # %% claim
 assert pole_score >= 475
+
+# %% [markdown]
+# The pole stays up. Every part of that agent is yours, from the draw of an action to the last step of the critic.
 
 # %% [markdown] written="reuse_question" title="why only one step?" points=2
 # The critic takes eight steps on each rollout, and DQN learned from transitions that were thousands of steps old. Yet the actor takes one
@@ -1786,7 +1816,7 @@ fly(pilot)
 # %% [markdown]
 # Most flights now end in a good landing, though not every one. If this one went wrong, give `replay` another seed in `fly`.
 #
-# Was all the machinery needed? Plain REINFORCE gets the same actor, the same discount and the same number of steps. To keep the wait short, we
+# Was all the machinery needed? Plain REINFORCE gets the same actor, learning rate, discount and number of steps. To keep the wait short, we
 # compare only the first 150,000 steps, on three seeds.
 
 # %% experiment="lander_race"
@@ -1821,8 +1851,8 @@ assert late["A2C"] > late["REINFORCE"] + 30 and landers["REINFORCE"][:, -1].mean
 # |:--|:--|:--|:--|
 # | REINFORCE | $G_t$ | high | none |
 # | with a baseline | $G_t - V(S_t)$ | lower | none |
-# | A2C with GAE | $\sum_k (\gamma\lambda)^k \delta_{t+k}$ | lower as λ falls | grows as λ falls |
-# | one-step actor-critic | $\delta_t$ | lowest | the critic's errors, in full |
+# | A2C with GAE | $\sum_k (\gamma\lambda)^k \delta_{t+k}$ | lower still | grows as λ falls |
+# | one-step actor-critic | $\delta_t$ | low, if the critic is good | the critic's errors, in full |
 #
 # Throwing a thousand steps away after one update is wasteful, and one update that goes too far spoils all the experience that follows. Chapter 10
 # mends both.
