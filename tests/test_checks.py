@@ -144,3 +144,8 @@ def test_a_right_random_answer_fails_less_than_once_in_ten_million(share, draws)
         case = Case("", [key], draws=draws)
         risk += key_chance * sum(chance for value, chance in seen if not case.accepts([value]))
     assert risk < 1e-7
+
+
+def test_a_librarys_own_not_implemented_error_is_no_untouched_stub(notebook):
+    said = notebook("def softmax(p):\n    return gym.Env().step(p)", "softmax-check")
+    assert said.startswith("✗") and "return gym.Env().step(p)" in said and "not attempted" not in said

@@ -103,6 +103,9 @@ def _locate(error: BaseException, cases: Callable[..., None], answers: Collectio
     ]
     if not in_notebook:
         return Failure(kind, message)
+    *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+    if isinstance(error, NotImplementedError) and raiser.f_globals is not cases.__globals__:
+        kind += " in a library"  # torch raises it too, and that is no untouched stub
     function, frame, number = ([place for place in in_notebook if place[0] in answers] or in_notebook)[-1]
     line = traceback.StackSummary.extract(iter([(frame, number)]))[0].line or ""
     return Failure(kind, message, "" if function == cases.__name__ else function, line[:200])

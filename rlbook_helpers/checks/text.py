@@ -78,7 +78,7 @@ def explain(verdict: Verdict) -> str:
         if verdict.advice:
             paragraphs.append(_wrap(verdict.advice))
         elif not failure:
-            paragraphs.append("Work the first wrong case out on paper, then print your own values on the way to it.")
+            paragraphs.append("Print your values step by step in the first wrong case, and compare each with the task.")
     elif verdict.list_for_array:
         paragraphs.append("Your values are right, but in a list. Later cells count on a NumPy array: use `np.array`.")
     if verdict.attempt.printed.strip():
