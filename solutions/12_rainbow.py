@@ -459,10 +459,17 @@ expect("sizes of the errors", np.abs(buffer.errors[:4]))
 expect("largest", buffer.largest)
 expect("rows and their probabilities", probabilities_drawn(buffer))
 expect("shapes for a batch of 8", [np.shape(part) for part in buffer.draw(8, np.random.default_rng(0))])
-expect.shares("how often each row is drawn", lambda rng: buffer.draw(2, rng)[0][1], outcomes=3, draws=200)
+expect.shares("how often each row is drawn", lambda rng: rng.choice(buffer.draw(2, rng)[0]), outcomes=3, draws=200)
 expect(
     "different draws from seeds 1, 1, 2", len({tuple(buffer.draw(60, np.random.default_rng(n))[0]) for n in (1, 1, 2)})
 )
+buffer.record(np.array([2]), np.array([8.99]))
+expect("largest, after row 2's error has shrunk", buffer.largest)
+buffer = PrioritisedBuffer(capacity=3, obs_size=1, alpha=1.0)
+add_blanks(buffer, 2)
+add_blanks(buffer, 2)
+buffer.record(np.array([0, 1, 2]), np.array([4.99, 1.99, 2.99]))
+expect("3 rows, after 4 transitions were added", probabilities_drawn(buffer))
 ### BEGIN HIDDEN TESTS
 buffer = PrioritisedBuffer(capacity=5, obs_size=1, alpha=rng.uniform(0.3, 1))
 for count in (3, 1, 2):
@@ -492,6 +499,35 @@ swap("np.abs(errors).max()", "errors.max()")
 # %% mistake="prioritised_buffer"
 """Your `largest` comes from the latest errors alone. It is the largest so far, and never goes down."""
 swap("max(self.largest, np.abs(errors).max())", "np.abs(errors).max()")
+
+# %% mistake="prioritised_buffer"
+"""Your `largest` is the largest error that is stored now, so it falls when that row gets a smaller one. It is the
+largest so far, and never goes down."""
+swap("max(self.largest, np.abs(errors).max())", "np.abs(self.errors).max()")
+
+# %% mistake="prioritised_buffer"
+"""You work out a probability for every row, the empty ones too. Only the first `len(self)` rows are in use."""
+swap("self.errors[: len(self)]", "self.errors")
+
+# %% mistake="prioritised_buffer"
+"""You count every transition that was ever added. Once the buffer is full, new ones overwrite old ones, and there are
+fewer rows than that."""
+swap("self.errors[: len(self)]", "self.errors[: self.added]")
+swap("rng.choice(len(self)", "rng.choice(self.added")
+
+# %% mistake="prioritised_buffer"
+"""You draw without replacement. The draws are independent, so a row may come up more than once."""
+swap("p=probabilities", "p=probabilities, replace=False")
+
+# %% mistake="prioritised_buffer"
+"""The same seed gives you different batches. Draw with the `rng` that you are given, so that a run can be repeated."""
+swap("rng.choice", "np.random.choice")
+
+# %% alternative="prioritised_buffer"
+swap(
+    "rng.choice(len(self), batch_size, p=probabilities)",
+    "np.repeat(np.arange(len(self)), rng.multinomial(batch_size, probabilities))",
+)
 
 # %% alternative="prioritised_buffer"
 swap(
@@ -602,8 +638,8 @@ swap("weights / weights.max()", "(probabilities.min() / probabilities) ** beta")
 
 # %% [markdown]
 # The loss of a batch of $B$ rows becomes $\frac{1}{B} \sum_i w_i \ell_i$, where $\ell_i$ is the loss of row $i$, here
-# $\delta_i^2$. A friend has written this, and tries it on a buffer of 100 lottery tickets. Her whole network is one
-# number. She uses $\beta = 1$, so she expects it to settle at 1.
+# $\delta_i^2$. A friend has written this with `mse_loss`, torch's own mean squared error, and tries it on a buffer of
+# 100 lottery tickets. Her whole network is one number. She uses $\beta = 1$, so she expects it to settle at 1.
 
 
 # %% experiment="friends_lottery"
@@ -687,6 +723,9 @@ swap(".mean()", ".sum() / weights.sum()")
 swap("(targets - values) ** 2", "nn.functional.mse_loss(values, targets, reduction='none')")
 
 # %% [markdown]
+# Her `mse_loss` had already averaged the rows. The weights scaled that one number, which changed the size of the update
+# but not how much each row counted in it.
+#
 # Now run the lottery with your loss. Start with $\alpha = 1$ and $\beta = 0$, and raise $\beta$: the estimate comes
 # down from about 2.5 to the truth. Then set $\alpha = 0$. Why does $\beta$ no longer matter?
 
@@ -825,6 +864,20 @@ swap("terminated[last]", "terminated.any(axis=0)")
 """Your rewards are not discounted. Each counts gamma times as much as the one before it."""
 swap("gamma**k * ", "")
 
+# %% mistake="fold_steps"
+"""You skip the step after an end, but then take steps again. Once a copy's episode has ended, it stays switched off for
+the rest of the window."""
+swap("going &= ", "going = ")
+
+# %% mistake="fold_steps"
+"""Your totals are cut to whole numbers. An array of integers drops the fraction of whatever is stored in it."""
+swap("np.zeros(copies), ", "np.zeros(copies, int), ")
+swap("total += ", "total[:] = total + ")
+
+# %% mistake="fold_steps"
+"""You keep the totals in an array of integers, which cannot take the fractions that discounting makes."""
+swap("np.zeros(copies), ", "np.zeros(copies, int), ")
+
 # %% alternative="fold_steps"
 
 
@@ -906,11 +959,12 @@ assert news[30]["n = 5"][0] < news[30]["n = 3"][0] < 0.5 * best_values[0]
 # `forward`. Wrapping a tensor in `nn.Parameter` puts it among the `parameters()` that an optimizer adjusts.
 
 # %% [markdown] exercise="noisy_linear" title="a noisy layer" points=3 minutes=10
-# Write `forward`. Use the noise that is stored in the layer, and do not draw any. (The square root in `shake` keeps a
-# product of two draws about as large as one plain draw.)
+# Write `forward`. `torch.outer(a, b)` makes the table of every product `a[i] * b[j]`. Use the noise that is stored in
+# the layer, and do not draw any. (The square root in `shake` keeps a product of two draws about as large as one plain
+# draw.)
 #
-# Hint: how do I get all the products?
-# `torch.outer(a, b)` is the table of every `a[i] * b[j]`. The weights have a row for each output.
+# Hint: which way round does the table go?
+# The weights have a row for each output, and `torch.outer(a, b)` has a row for each entry of `a`.
 #
 # Hint: how do I apply the weights?
 # `x` has a row for each observation, so you need `x @ weight.T`. Then add the bias.
@@ -1030,6 +1084,7 @@ plots.curves(
     "play",
     "size or share",
     smooth=50,
+    ylim=(0, 1.05),
     ax=right,
 )
 
@@ -1037,14 +1092,14 @@ plots.curves(
 tossed, planned = (np.abs(places) for places in distances.values())
 assert np.mean(tossed <= 10) > 0.8 and np.mean(planned >= 27) > 0.5
 assert min(counts["noisy weights"][[0, -1]]) > 15
-assert tried_worse[:, :50].mean() > 0.45 and tried_worse[:, -100:].mean() < 0.33
+assert tried_worse[:, :50].mean() > 0.45 and 0.03 < tried_worse[:, -100:].mean() < 0.33
 assert sigmas[:, -1].mean() < 0.5 * sigmas[:, 0].mean()
 
 # %% [markdown]
 # The coin tossers stay near home. Most of the noisy walkers make up their minds and go all the way, some left and some
-# right. And the gambler settles down by itself. Noise adds to the squared error, so each play tends to shrink the
-# $\sigma$ of the machine that was played. Machines that have seldom been tried keep their noise, and so keep getting a
-# chance.
+# right. And the gambler explores less and less by itself, though it has not stopped. Noise adds to the squared error,
+# so each play tends to shrink the $\sigma$ of the machine that was played. Machines that have seldom been tried keep
+# their noise, and so keep getting a chance.
 #
 # How long to hold one draw is a choice. Rainbow shakes at every step, which gives up the long walks, but keeps
 # exploration that depends on the state and tunes itself. When we test an agent, we switch the noise off.
@@ -1065,10 +1120,11 @@ assert sigmas[:, -1].mean() < 0.5 * sigmas[:, 0].mean()
 # With the atoms 0, 1, 2 and the probabilities 0.5, 0.25, 0.25, that is $0 + 0.25 + 0.5 = 0.75$.
 
 # %% [markdown] exercise="mean_values" title="from logits to values" points=1 minutes=4
-# Return the value of every action in every row.
+# Return the value of every action in every row. In torch, `x.softmax(dim=...)` takes the softmax along one axis, so
+# that the entries along it add up to 1.
 #
 # Hint: along which axis?
-# `logits.softmax(dim=...)` makes one axis add up to 1. Each action has a distribution of its own, over the atoms.
+# Each action has a distribution of its own, over the atoms.
 
 
 # %% answer="mean_values"
@@ -1141,6 +1197,7 @@ def projection_by_hand() -> list[float]:
 
 # %% check="projection_by_hand"
 expect.by_hand("the target", projection_by_hand())
+expect.by_hand("the sum, which must be 1", np.sum(projection_by_hand()))
 
 # %% mistake="projection_by_hand"
 """You give the larger share to the further atom. The nearer one should get more."""
@@ -1153,6 +1210,10 @@ swap("[0.3, 0.6, 0.1, 0.0]", "[0.2, 0.8, 0.0, 0.0]")
 # %% mistake="projection_by_hand"
 """You lose the probability that lands below the lowest atom. It belongs to that atom."""
 swap("[0.3, 0.6, 0.1, 0.0]", "[0.1, 0.6, 0.1, 0.0]")
+
+# %% mistake="projection_by_hand"
+"""Your probabilities add up to less than 1. What lands beyond an end is not shared: all of it goes to the atom there."""
+swap("[0.3, 0.6, 0.1, 0.0]", "[0.25, 0.6, 0.1, 0.0]")
 
 # %% [markdown]
 # One formula covers every case. Let $t_j$ be the place where atom $j$ lands, held within the two ends, and let $\Delta$
@@ -1167,9 +1228,13 @@ swap("[0.3, 0.6, 0.1, 0.0]", "[0.1, 0.6, 0.1, 0.0]")
 # caller sets to 0 after a terminated step, so that all the atoms land on the reward. Leave the arguments unchanged. We
 # shall call this thousands of times, so try to do without a loop over the rows.
 #
-# Hint: which shapes do I need?
-# The landing places have the shape (rows, K): `reward[:, None]` broadcasts against `atoms`. `x.clamp(low, high)` holds
-# them within the ends.
+# There is a share for every row, every atom $j$ that moves and every atom $i$ that receives, so the shares have three
+# axes: (rows, K, K). If `t` has the shape (rows, K), then `t[:, :, None]` has (rows, K, 1), and its new axis broadcasts
+# against `atoms`. `x.clamp(low, high)` is torch's `np.clip`, and `x.clamp(min=0)` sets only a lower limit.
+#
+# Hint: where do the atoms land?
+# The landing places have the shape (rows, K): `reward[:, None]` and `discount[:, None]` broadcast against `atoms`. Then
+# hold them within the ends.
 #
 # Hint: and the shares?
 # `landed[:, :, None] - atoms` has the shape (rows, K, K), with j along axis 1 and i along axis 2. Turn it into shares,
@@ -1265,7 +1330,8 @@ def kl_losses(target: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
 
 # %% [markdown] exercise="rainbow_losses" title="Rainbow's loss" points=4 minutes=15
 # Return the loss of each row, and not their mean: prioritised replay will need them one by one. `online` and `target`
-# turn observations into logits. No gradient may flow through steps 1 to 3.
+# turn observations into logits. No gradient may flow through steps 1 to 3. This builds on your `mean_values` and
+# `project`, so get their checks to pass first.
 #
 # Hint: which functions do I need?
 # `mean_values`, `project` and `kl_losses`, once each. `pick` works on logits too, and gives the shape (rows, K).
@@ -1294,7 +1360,19 @@ def logit_network(actions, count, rng):
     return nn.Sequential(given_network([2, 3, actions * count], rng), nn.Unflatten(1, (actions, count)))
 
 
-online, target = (logit_network(3, 4, np.random.default_rng(seed)) for seed in (1, 2))
+def logit_table(first_state, next_state):
+    """A network for two one-hot observations. Each argument holds the probabilities of two actions."""
+    return lambda obs: torch.tensor([first_state, next_state]).log()[obs.argmax(dim=1)]
+
+
+# To work by hand: the online network picks action 1, which leads to the projection in the table above.
+even = [0.25, 0.25, 0.25, 0.25]
+online = logit_table([even, [0.7, 0.1, 0.1, 0.1]], [[0.1, 0.4, 0.4, 0.1], [0.05, 0.05, 0.85, 0.05]])
+target = logit_table([even, even], [[0.1, 0.2, 0.3, 0.4], [0.4, 0.3, 0.2, 0.1]])
+batch = make_batch(obs=[[1, 0]], action=[0], reward=[1.25], next_obs=[[0, 1]], terminated=[0])
+expect("the table above", rainbow_losses(online, target, batch, torch.ones(1), 0.75, torch.arange(4.0)))
+
+online, target = (logit_network(3, 4, np.random.default_rng(seed)) for seed in (6, 2))
 atoms = torch.tensor([-1.0, 0.0, 1.0, 2.0])
 batch = make_batch([[1, 0], [0, 1], [-1, 1]], [2, 0, 1], [0.5, -0.2, 1.0], [[0, -1], [2, 1], [1, 1]], [0, 0, 1])
 losses = rainbow_losses(online, target, batch, torch.tensor([1.0, 3.0, 2.0]), 0.8, atoms)
@@ -1333,6 +1411,19 @@ swap(".softmax(dim=1)", "")
 # %% mistake="rainbow_losses"
 """Your losses are right, but a gradient flows into the target network. The projected distribution is a fixed target."""
 swap("torch.no_grad()", "torch.enable_grad()")
+
+# %% mistake="rainbow_losses"
+"""You pick the best action for the state that the step began in. The action is to be taken in the next state."""
+swap("online(batch.next_obs)", "online(batch.obs)")
+
+# %% mistake="rainbow_losses"
+"""You pick the next action by weighting the atoms with logits. An action's value weights them with probabilities."""
+swap("mean_values(online(batch.next_obs), atoms)", "(online(batch.next_obs) * atoms).sum(dim=2)")
+
+# %% mistake="rainbow_losses"
+"""You pick the next action by the mean of its logits, which says nothing about its returns. An action's value is the
+mean of the atoms, weighted by their probabilities."""
+swap("mean_values(online(batch.next_obs), atoms)", "online(batch.next_obs).mean(dim=2)")
 
 # %% alternative="rainbow_losses"
 
@@ -1390,9 +1481,9 @@ assert np.all((forecasts**2).sum(axis=1) < np.square(observed).sum(axis=1))  # f
 # ## Project: the banana collector
 #
 # A collector drives round a walled square. A yellow banana gives +1 and a blue one −1, and each reappears somewhere
-# else once it is taken. The four actions are forward, backward, turn left and turn right. An episode is truncated after
-# 300 steps, and the task counts as solved at an average return of **+13** over 100 episodes. (We borrow the interface
-# and the 13 from Unity's Banana task. Ours is another simulator, so the scores cannot be compared.)
+# else once it is taken. The actions 0 to 3 are forward, backward, turn left and turn right. An episode is truncated
+# after 300 steps, and the task counts as solved at an average return of **+13** over 100 episodes. (We borrow the
+# interface and the 13 from Unity's Banana task. Ours is another simulator, so the scores cannot be compared.)
 #
 # Try it. You see the arena from above, but the agent sees only along the seven rays.
 
@@ -1410,17 +1501,20 @@ widgets.play(gym.make(BANANAS, render_mode="rgb_array"), seed=SEED)
 
 # %% experiment="yardsticks"
 def scripted(obs: np.ndarray) -> np.ndarray:
-    yellow = obs[:, 0:35:5] == 1
-    rules = [  # (when, action): the first that applies is used
-        (yellow[:, 3], 0),  # yellow ahead: go
-        (obs[:, 19] < 0.2, 2),  # something else close ahead: turn away
-        (obs[:, 35] < 0.1, 0),  # nearly at rest: stop dithering
-        (yellow[:, 2], 2),  # otherwise turn towards yellow, trying the inner rays first
-        (yellow[:, 4], 3),
-        (yellow[:, :2].any(axis=1), 2),
-        (yellow[:, 5:].any(axis=1), 3),
+    forward, turn_left, turn_right = 0, 2, 3
+    rays, forward_speed = obs[:, :35].reshape(-1, 7, 5), obs[:, 35]
+    yellow, distance = rays[:, :, 0] == 1, rays[:, :, 4]  # a column for each ray: ray 3 points straight ahead
+    rules = [  # (when, action)
+        (yellow[:, 3], forward),  # yellow ahead: go
+        (distance[:, 3] < 0.2, turn_left),  # something else close ahead: turn away
+        (forward_speed < 0.1, forward),  # nearly at rest: stop dithering
+        (yellow[:, 2], turn_left),  # otherwise turn towards yellow, trying the inner rays first
+        (yellow[:, 4], turn_right),
+        (yellow[:, :2].any(axis=1), turn_left),
+        (yellow[:, 5:].any(axis=1), turn_right),
     ]
-    return np.select(*zip(*rules), default=0)
+    conditions, actions = zip(*rules)
+    return np.select(conditions, actions, default=forward)  # in each row, the action of the first rule that applies
 
 
 rng = np.random.default_rng(SEED)
@@ -1620,6 +1714,9 @@ assert stuck > 0
 # turns right, and sees exactly what it saw before. It has no memory, so it does the same again until time runs out. One
 # random step breaks the spell. Rainbow scores about the same either way.
 #
+# You may see a gap of a few points between the greedy scores of DQN and Double DQN. Before you believe it, look along
+# each row. Runs of one kind can differ by as much, so three of each are too few to rank the two.
+#
 # Here is one of your Rainbow agents at work.
 
 # %% experiment="victory_lap"
@@ -1650,8 +1747,15 @@ assert lap.total_reward > 5
 # %% [markdown]
 # Rainbow's authors made such an **ablation** on 57 Atari games, taking out one part at a time. Losing prioritised
 # replay or n-step targets hurt most, and losing the distributions came next. Losing Double DQN or the dueling head
-# changed little overall. Is it the same for bananas? Try `Settings(n=1)` and `Settings(alpha=0.0)`, or give Rainbow
-# atoms that reach only as far as 1.
+# changed little overall. Is it the same for bananas? To take out the n-step targets, run this in a new cell:
+#
+# ```python
+# _, ablated = train_three("n = 1", lambda seed: learn_rainbow(Settings(n=1), seed))
+# plots.curves({"Rainbow": rainbow_returns, "n = 1": ablated}, "episode", "mean return in training")
+# ```
+#
+# Then try `Settings(alpha=0.0)`, which draws uniformly, or `Settings(atoms=(-1.0, 1.0, 21))`, whose atoms reach only as
+# far as 1.
 #
 # ## Summary
 #
