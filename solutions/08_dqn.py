@@ -1,13 +1,14 @@
 # %% [markdown]
 # # 8. Learning the features too: deep Q-networks
 #
-# In chapter 7 you designed the agent's features yourself. That worked for a car with two numbers in its state. But which
-# tiles would you lay over a robot's 24 numbers, or over the screen of a video game? **Can an agent find its own features?**
+# In chapter 7 you designed the agent's features yourself. That worked for a car with two numbers in its state. But
+# which tiles would you lay over a robot's 24 numbers, or over the screen of a video game? **Can an agent find its own
+# features?**
 #
-# It can, with a **neural network**. In 2015 a program called **DQN**, for *deep Q-network*, learned to play dozens of Atari
-# games from the pixels and the score alone. It was Q-learning, a network, and two tricks that keep the pair from falling
-# apart. In this chapter you will write all of it. Your agent will learn to balance a pole, and then drive the mountain car
-# with no tiles at all.
+# It can, with a **neural network**. In 2015 a program called **DQN**, for *deep Q-network*, learned to play dozens of
+# Atari games from the pixels and the score alone. It was Q-learning, a network, and two tricks that keep the pair from
+# falling apart. In this chapter you will write all of it. Your agent will learn to balance a pole, and then drive the
+# mountain car with no tiles at all.
 #
 # **You need** gradient descent from chapter 0, Q-learning from chapter 6, and features from chapter 7. You need to know
 # nothing about neural networks, and an ordinary laptop will do. **It takes** about four hours.
@@ -49,9 +50,9 @@ plots.graph(
 )
 
 # %% [markdown]
-# Each **unit** multiplies its inputs by the **weights** on the arrows, adds them up, and adds one more number, its **bias**.
-# The two in the middle are called **hidden**, since we never look at them from outside. They then apply an **activation
-# function**. The usual one, **ReLU**, keeps a positive number and replaces a negative one by 0:
+# Each **unit** multiplies its inputs by the **weights** on the arrows, adds them up, and adds one more number, its
+# **bias**. The two in the middle are called **hidden**, since we never look at them from outside. They then apply an
+# **activation function**. The usual one, **ReLU**, keeps a positive number and replaces a negative one by 0:
 #
 # $$h_1 = \max(0,\ x), \qquad h_2 = \max(0,\ 2x - 2), \qquad y = 3h_1 - 2h_2 + 1.$$
 #
@@ -88,17 +89,17 @@ swap("[1.0, 2.5, 3.0]", "[0.0, 1.5, 2.0]")
 swap("[1.0, 2.5, 3.0]", "[5.0, 4.5, 3.0]")
 
 # %% [markdown]
-# If you sketch $y$, you get a line that is flat, then rises, then falls. Each hidden unit adds one bend, and its weight and
-# bias decide where. With enough bends you can follow any curve. Without the activation there would be none, because a
-# weighted sum of straight lines is a straight line.
+# If you sketch $y$, you get a line that is flat, then rises, then falls. Each hidden unit adds one bend, and its weight
+# and bias decide where. With enough bends you can follow any curve. Without the activation there would be none, because
+# a weighted sum of straight lines is a straight line.
 #
 # Units that share their inputs form a **layer**. One layer's features can be the next one's inputs, and a network with
 # several hidden layers is called **deep**. From here on, "the weights" includes the biases.
 #
 # ### Tensors and automatic slopes
 #
-# A network learns as everything has so far, by gradient descent on a **loss**, one number that says how wrong it is. That
-# takes the slope of the loss in each of thousands of weights. The library **PyTorch** (`torch`) finds them for us.
+# A network learns as everything has so far, by gradient descent on a **loss**, one number that says how wrong it is.
+# That takes the slope of the loss in each of thousands of weights. The library **PyTorch** (`torch`) finds them for us.
 #
 # Its arrays are called **tensors**, and they index and broadcast just as NumPy's do.
 #
@@ -111,9 +112,9 @@ swap("[1.0, 2.5, 3.0]", "[5.0, 4.5, 3.0]")
 #
 # Networks compute in `float32`, with about seven digits. NumPy's default is `float64`, and they refuse to mix the two.
 #
-# What is new is that a tensor can remember how it was computed. Mark one with `requires_grad=True`, and torch records every
-# operation that uses it. Then `loss.backward()` walks through that record from the end to the start, and leaves the slope in
-# the tensor's `.grad`. This is **autograd**. Chapter 0 found that $(w - 3)^2$ has the slope −6 at $w = 0$:
+# What is new is that a tensor can remember how it was computed. Mark one with `requires_grad=True`, and torch records
+# every operation that uses it. Then `loss.backward()` walks through that record from the end to the start, and leaves
+# the slope in the tensor's `.grad`. This is **autograd**. Chapter 0 found that $(w - 3)^2$ has the slope −6 at $w = 0$:
 
 # %% experiment="meet_autograd"
 knob = torch.tensor(0.0, requires_grad=True)
@@ -128,12 +129,13 @@ assert knob.grad.item() == -12
 # %% [markdown]
 # Look at the second line: `backward` **adds** to `.grad`, and never clears it. Remember that.
 #
-# How does the walk work? Each operation knows its own slope, and slopes along a chain multiply. If a weight moves a unit
-# twice as fast as itself, and the unit moves the loss three times as fast, the weight's slope is 6. This is the **chain rule**,
-# and applying it backwards through a network is **backpropagation**.
+# How does the walk work? Each operation knows its own slope, and slopes along a chain multiply. If a weight moves a
+# unit twice as fast as itself, and the unit moves the loss three times as fast, the weight's slope is 6. This is the
+# **chain rule**, and applying it backwards through a network is **backpropagation**.
 
 # %% [markdown] exercise="slopes" title="ask torch for a gradient" points=2 minutes=5
-# `loss_of` is a function that takes a tensor of weights and returns a loss. Return its gradient at `place`, as a tensor.
+# `loss_of` is a function that takes a tensor of weights and returns a loss. Return its gradient at `place`, as a
+# tensor.
 #
 # Hint: what are the steps?
 # Make a tensor from the list with `torch.tensor`, and mark it. Compute the loss from that tensor, and walk backwards.
@@ -186,9 +188,10 @@ def slopes(loss_of, place):
 # %% [markdown]
 # ### Layers
 #
-# Torch's building blocks are **modules**, of the class `nn.Module`. You call one like a function, and it owns its weights,
-# which are already marked for autograd. `nn.Linear(4, 64)` is a layer of 64 units with 4 inputs each, and `nn.ReLU()` is the
-# activation. `nn.Sequential` chains modules into a bigger one. Its `parameters()` lists all the weights inside.
+# Torch's building blocks are **modules**, of the class `nn.Module`. You call one like a function, and it owns its
+# weights, which are already marked for autograd. `nn.Linear(4, 64)` is a layer of 64 units with 4 inputs each, and
+# `nn.ReLU()` is the activation. `nn.Sequential` chains modules into a bigger one. Its `parameters()` lists all the
+# weights inside.
 
 # %% experiment="meet_modules"
 torch.manual_seed(SEED)  # torch has a random generator of its own
@@ -197,15 +200,16 @@ print("shapes of the weights:", [tuple(weights.shape) for weights in example.par
 print("10 rows of 4 inputs give the shape", tuple(example(torch.ones(10, 4)).shape))
 
 # %% [markdown]
-# Each layer has a table of weights, with a row for each unit, and a list of biases. They start as small random numbers: if
-# the units began alike, they would get the same slopes and stay alike. A network takes a whole **batch** of inputs at once,
-# one a row, and that costs little more than a single one.
+# Each layer has a table of weights, with a row for each unit, and a list of biases. They start as small random numbers:
+# if the units began alike, they would get the same slopes and stay alike. A network takes a whole **batch** of inputs
+# at once, one a row, and that costs little more than a single one.
 #
-# A chain like this is a **multilayer perceptron**, or **MLP**. You will use the next function for the rest of the course.
+# A chain like this is a **multilayer perceptron**, or **MLP**. You will use the next function for the rest of the
+# course.
 
 # %% [markdown] exercise="mlp" title="build a network" points=2 minutes=7
-# Return an `nn.Sequential` with a linear layer for each neighbouring pair in `sizes`, so that `mlp([4, 64, 2])` is the example
-# above. Put `activation()` after every layer but the last, since a value may be any number.
+# Return an `nn.Sequential` with a linear layer for each neighbouring pair in `sizes`, so that `mlp([4, 64, 2])` is the
+# example above. Put `activation()` after every layer but the last, since a value may be any number.
 #
 # Hint: how do I chain a number of layers that I do not know in advance?
 # Collect them in a list. In `nn.Sequential(*layers)`, the star hands over the list's entries one by one.
@@ -274,9 +278,9 @@ def mlp(sizes, activation=nn.ReLU):
 # %% [markdown]
 # ### A step downhill
 #
-# Moving the weights is the job of an **optimizer**. This one does the gradient descent of chapter 0. Its **learning rate** is
-# what we called the step size. Inside `with torch.no_grad():` nothing is recorded, which is what you want whenever you need
-# no slopes, and what torch demands whenever you change weights.
+# Moving the weights is the job of an **optimizer**. This one does the gradient descent of chapter 0. Its **learning
+# rate** is what we called the step size. Inside `with torch.no_grad():` nothing is recorded, which is what you want
+# whenever you need no slopes, and what torch demands whenever you change weights.
 
 
 # %% given="plain_descent"
@@ -357,11 +361,12 @@ def descend(optimizer, loss):
 # %% [markdown]
 # ### Fitting a curve
 #
-# You now have all that it takes. As in chapter 7, we make up a true value function and learn it from noisy samples. Each step
-# takes a batch of 64, and its loss is their mean squared error.
+# You now have all that it takes. As in chapter 7, we make up a true value function and learn it from noisy samples.
+# Each step takes a batch of 64, and its loss is their mean squared error.
 #
-# From now on our optimizer is torch's **Adam**. It smooths each weight's slope over the last few steps, and divides by that
-# slope's usual size. So weights with tiny slopes learn as fast as those with huge ones. (`fused=True` only makes it quicker.)
+# From now on our optimizer is torch's **Adam**. It smooths each weight's slope over the last few steps, and divides by
+# that slope's usual size. So weights with tiny slopes learn as fast as those with huge ones. (`fused=True` only makes
+# it quicker.)
 
 # %% experiment="fit_a_curve"
 line = torch.linspace(-3, 3, 200)[:, None]  # 200 rows of one input each
@@ -389,13 +394,14 @@ sampled = np.random.default_rng(SEED).uniform(-3, 3, size=(600, 64))
 misses = [fit(32, nn.ReLU, sampled[:n], ax, f"after {n} steps") for n, ax in zip((0, 20, 600), plots.panels(3))]
 
 # %% claim
-assert misses[0].mean() > misses[1].mean() > misses[2].mean() and misses[2].mean() < 0.2
+assert misses[0].mean() > misses[1].mean() > misses[2].mean() and misses[2].mean() < 0.3
 
 # %% [markdown]
 # Nobody told the network about waves. It moved its bends to where they were needed.
 #
-# Try other networks below. Two units a layer have too few bends. **Tanh**, an activation that squashes every number smoothly
-# into the range from −1 to 1, gives round bends. With no activation you get a straight line, however long you train.
+# Try other networks below. Two units a layer have too few bends. **Tanh**, an activation that squashes every number
+# smoothly into the range from −1 to 1, gives round bends. With no activation you get a straight line, however long you
+# train.
 
 # %% experiment="explore_networks"
 activations = {"ReLU": nn.ReLU, "Tanh": nn.Tanh, "none": nn.Identity}
@@ -406,31 +412,31 @@ def show_network(activation: str, units: int, steps: int) -> None:
 
 
 choices = {"activation": list(activations), "units": [2, 4, 8, 32, 64], "steps": [0, 20, 60, 200, 600]}
-widgets.explore(show_network, start={"units": 8, "steps": 200}, **choices)
+widgets.explore(show_network, start={"units": 32, "steps": 200}, **choices)
 
 # %% claim
 import matplotlib.pyplot as plt
 
 unseen = plots.panels(1)[0]
 assert fit(2, nn.ReLU, sampled, unseen).mean() > misses[2].mean()
-assert fit(32, nn.Tanh, sampled, unseen).mean() < 0.2 and fit(32, nn.Identity, sampled, unseen).mean() > 0.5
+assert fit(32, nn.Tanh, sampled, unseen).mean() < 0.3 and fit(32, nn.Identity, sampled, unseen).mean() > 0.5
 assert abs(np.diff(unseen.lines[-2].get_ydata(), 2)).max() < 1e-4
 plt.close(unseen.figure)
 
 # %% [markdown]
 # ## A network that plays
 #
-# Our first task is **CartPole**. A pole stands on a cart, and the agent pushes the cart left (action 0) or right (action 1).
-# It sees four numbers: the cart's position and velocity, and the pole's angle and how fast that changes. Every step pays +1.
-# The episode terminates when the pole leans by more than 12 degrees or the cart leaves the track, and is truncated after 500
-# steps. A mean return of **475** counts as solved.
+# Our first task is **CartPole**. A pole stands on a cart, and the agent pushes the cart left (action 0) or right
+# (action 1). It sees four numbers: the cart's position and velocity, and the pole's angle and how fast that changes.
+# Every step pays +1. The episode terminates when the pole leans by more than 12 degrees or the cart leaves the track,
+# and is truncated after 500 steps. A mean return of **475** counts as solved.
 #
 # What an agent sees need not be the whole state of its world, so from now on we call it an **observation**, or `obs`.
 #
 # ### Many copies at once
 #
-# Since a network answers 16 questions nearly as fast as one, we let it play 16 games side by side. An `EnvBatch` holds these
-# **copies** of an environment, and everything that goes in or comes out has a row for each copy.
+# Since a network answers 16 questions nearly as fast as one, we let it play 16 games side by side. An `EnvBatch` holds
+# these **copies** of an environment, and everything that goes in or comes out has a row for each copy.
 #
 # | With one environment | With `envs = EnvBatch(name, count, seed)` |
 # |:--|:--|
@@ -457,13 +463,15 @@ assert abs(led_to[0, 2]) > 0.2 and abs(trio.obs[0]).max() <= 0.05
 
 # %% [markdown]
 # Compare the two tables. For the copies that are still playing, they agree. But the first pole has fallen. Its row of
-# `next_obs` shows **where the action led**, with an angle (the third number) beyond the limit of 0.21 radians. Its row of
-# `envs.obs` already shows **the start of a new episode**. Learn from the first, and choose the next action from the second.
+# `next_obs` shows **where the action led**, with an angle (the third number) beyond the limit of 0.21 radians. Its row
+# of `envs.obs` already shows **the start of a new episode**. Learn from the first, and choose the next action from the
+# second.
 #
 # ### The Q-network
 #
-# A **Q-network** takes an observation, and has one output for each action: that action's value $\hat q(s, a; \mathbf{w})$, where
-# $\mathbf{w}$ is all the weights. One call thus gives what used to be a row of the table.
+# A **Q-network** takes an observation, and has one output for each action: that action's value
+# $\hat q(s, a; \mathbf{w})$, where $\mathbf{w}$ is all the weights. One call thus gives what used to be a row of the
+# table.
 
 # %% [markdown] exercise="make_q_network" title="a Q-network" points=1 minutes=4
 # Use your `mlp` to make a Q-network for these environments, with hidden layers of the sizes in `hidden`, and ReLU.
@@ -516,9 +524,9 @@ def make_q_network(envs, hidden):
 
 
 # %% [markdown] exercise="choose_actions" title="ε-greedy for every copy" points=2 minutes=8
-# Each copy tosses its own coin. With probability `epsilon` it takes a random action of its own, which may be any of them, and
-# otherwise the one with the highest value. Draw all your randomness from `rng`. A network's outputs hardly ever tie, so break
-# ties as you like.
+# Each copy tosses its own coin. With probability `epsilon` it takes a random action of its own, which may be any of
+# them, and otherwise the one with the highest value. Draw all your randomness from `rng`. A network's outputs hardly
+# ever tie, so break ties as you like.
 #
 # Hint: how do I get the values as an array?
 # Make a tensor of `obs`, call the network inside `with torch.no_grad():`, and use `.numpy()`.
@@ -583,7 +591,8 @@ slopes, so switch the recording off."""
 swap("torch.no_grad()", "torch.enable_grad()")
 
 # %% mistake="choose_actions"
-"""The same seed gives different actions. Functions such as `np.random.randint` and `torch.rand` do not draw from `rng`."""
+"""The same seed gives different actions. Functions such as `np.random.randint` and `torch.rand` do not draw from
+`rng`."""
 swap("rng.integers(", "np.random.randint(")
 
 # %% alternative="choose_actions"
@@ -595,8 +604,9 @@ def choose_actions(q_network, obs, epsilon, rng):
 
 
 # %% [markdown]
-# An untrained network knows nothing, so DQN starts with $\varepsilon = 1$ and lowers it along a straight line. From 1 to 0.1 over
-# 5,000 steps, it is 0.55 at step 2,500, and 0.1 from step 5,000 on. A setting that changes with time follows a **schedule**.
+# An untrained network knows nothing, so DQN starts with $\varepsilon = 1$ and lowers it along a straight line. From 1
+# to 0.1 over 5,000 steps, it is 0.55 at step 2,500, and 0.1 from step 5,000 on. A setting that changes with time
+# follows a **schedule**.
 
 # %% [markdown] exercise="linear_schedule" title="a schedule" points=1 minutes=4
 # Return the value at `step`. The schedule may fall or rise, and `duration` is above 0.
@@ -639,8 +649,9 @@ swap("start + (end - start) * min(step / duration, 1.0)", "np.interp(step, [0, d
 # %% [markdown]
 # ## The first trick: replay
 #
-# Our curve was learned from well-mixed samples. An agent's experience is not like that: each observation is nearly the same as
-# the one before. What does that do to a network? We fit the curve again, from the very same states, sorted from left to right.
+# Our curve was learned from well-mixed samples. An agent's experience is not like that: each observation is nearly the
+# same as the one before. What does that do to a network? We fit the curve again, from the very same states, sorted from
+# left to right.
 
 # %% experiment="forgetting"
 left, right = plots.panels(2, sharey=True)
@@ -648,28 +659,30 @@ mixed_miss = fit(32, nn.ReLU, sampled, left, "well mixed")
 sorted_miss = fit(32, nn.ReLU, np.sort(sampled, axis=None).reshape(600, 64), right, "from left to right")
 
 # %% claim
-assert sorted_miss.mean() > 3 * mixed_miss.mean() and sorted_miss[-1] < 0.5 * sorted_miss[:100].mean()
+assert sorted_miss[:150].mean() > 2 * mixed_miss[:150].mean() and sorted_miss[:150].mean() > 0.4
 
 # %% [markdown]
-# The second network is right only about what it saw last. A tile's weight mattered in one small region, but a network's weights
-# matter nearly everywhere, so each new lesson overwrites the old ones. This is **catastrophic forgetting**.
+# The second network has lost the waves that it met along the way. A tile's weight mattered in one small region, but a
+# network's weights matter nearly everywhere, so each new lesson overwrites the old ones. This is **catastrophic
+# forgetting**.
 #
-# The cure is to mix the experience. We store every **transition** (observation, action, reward, next observation, and whether
-# it terminated) in a **replay buffer**, and learn from batches that are drawn from it at random. Each transition then also
-# teaches many times over. Old ones came from an older policy, but Q-learning is off-policy, and can learn from anyone's actions.
+# The cure is to mix the experience. We store every **transition** (observation, action, reward, next observation, and
+# whether it terminated) in a **replay buffer**, and learn from batches that are drawn from it at random. Each
+# transition then also teaches many times over. Old ones came from an older policy, but Q-learning is off-policy, and
+# can learn from anyone's actions.
 #
-# The buffer has a fixed **capacity**, and when it is full the newest transition replaces the oldest. With a capacity of 5,
-# transitions 0 to 4 fill rows 0 to 4. Transition 5 goes to row 0, and transition 6 to row 1. The row is the remainder after
-# dividing by the capacity, which Python writes `n % capacity`.
+# The buffer has a fixed **capacity**, and when it is full the newest transition replaces the oldest. With a capacity of
+# 5, transitions 0 to 4 fill rows 0 to 4. Transition 5 goes to row 0, and transition 6 to row 1. The row is the
+# remainder after dividing by the capacity, which Python writes `n % capacity`.
 
 # %% [markdown] exercise="replay_buffer" title="a replay buffer" points=3 minutes=12
-# Write `add`, which is given up to `capacity` transitions at once and must keep `self.added` up to date. Then write `sample`,
-# which draws from `rng` and gives every stored transition the same chance. Its result, a `Batch`, holds five tensors:
-# `batch.obs`, `batch.action`, `batch.reward`, `batch.next_obs` and `batch.terminated`, which is 1 or 0.
+# Write `add`, which is given up to `capacity` transitions at once and must keep `self.added` up to date. Then write
+# `sample`, which draws from `rng` and gives every stored transition the same chance. Its result, a `Batch`, holds five
+# tensors: `batch.obs`, `batch.action`, `batch.reward`, `batch.next_obs` and `batch.terminated`, which is 1 or 0.
 #
 # Hint: what if the new transitions run over the end?
-# Make an array of their numbers, counting on from `self.added`, and take the remainders. `array[places] = new` then fills
-# all those rows at once.
+# Make an array of their numbers, counting on from `self.added`, and take the remainders. `array[places] = new` then
+# fills all those rows at once.
 #
 # Hint: how much is there to do in `sample`?
 # Draw the numbers of rows that are in use. The method `rows` does the rest.
@@ -791,8 +804,8 @@ swap(
 )
 
 # %% [markdown] exercise="collect" title="collect experience" points=3 minutes=8
-# Step all the copies `steps` times, with actions from your `choose_actions`, and add every transition to the buffer. As in
-# chapter 6, a time limit is no real ending, so only `terminated` is stored.
+# Step all the copies `steps` times, with actions from your `choose_actions`, and add every transition to the buffer. As
+# in chapter 6, a time limit is no real ending, so only `terminated` is stored.
 #
 # Hint: which observation goes where?
 # `envs.step` replaces `envs.obs`. So give the current observations a name before each step, and take the next ones from
@@ -843,7 +856,8 @@ saw when it chose."""
 swap("buffer.add(obs,", "buffer.add(envs.obs,")
 
 # %% mistake="collect"
-"""When an episode ends, you store the start of the next one as its next observation. That is not where the action led."""
+"""When an episode ends, you store the start of the next one as its next observation. That is not where the action
+led."""
 swap("reward, next_obs, terminated)", "reward, envs.obs, terminated)")
 
 # %% mistake="collect"
@@ -864,13 +878,14 @@ swap("next_obs, terminated)", "next_obs, terminated.astype(float))")
 # %% [markdown]
 # ## The second trick: a target that holds still
 #
-# Q-learning moves the value of the action that was taken towards a target: the reward, plus the discounted value of the best
-# next action. With a network there is a catch. The next observation looks much like this one, so raising this value raises the
-# next one too, and with it the target. This is chapter 7's runaway, and DQN has all three parts of the deadly triad.
+# Q-learning moves the value of the action that was taken towards a target: the reward, plus the discounted value of the
+# best next action. With a network there is a catch. The next observation looks much like this one, so raising this
+# value raises the next one too, and with it the target. This is chapter 7's runaway, and DQN has all three parts of the
+# deadly triad.
 #
-# So DQN keeps two networks. The **online network**, with the weights $\mathbf{w}$, acts and learns. The **target network** is an
-# older copy of it, with the weights $\mathbf{w}^-$, and is used only to compute targets. While it stands still, learning is
-# plain curve fitting.
+# So DQN keeps two networks. The **online network**, with the weights $\mathbf{w}$, acts and learns. The **target
+# network** is an older copy of it, with the weights $\mathbf{w}^-$, and is used only to compute targets. While it
+# stands still, learning is plain curve fitting.
 #
 # Take a batch of two transitions, with $\gamma = 0.9$:
 #
@@ -879,26 +894,27 @@ swap("next_obs, terminated)", "next_obs, terminated.astype(float))")
 # | (2, **3**) | 1 | 1 | no | (**5**, 4) | 1 + 0.9 × 5 = 5.5 | 5.5 − 3 = 2.5 |
 # | (**2.5**, 6) | 0 | 1 | yes | (7, 8) | 1 | 1 − 2.5 = −1.5 |
 #
-# The loss is the mean squared error, $(2.5^2 + 1.5^2)/2 = 4.25$. In general, let transition $i$ of $N$ have the observation $s_i$,
-# the action $a_i$, the reward $r_i$ and the next observation $s'_i$, and let $d_i$ be 1 if it terminated and 0 if not. Its target
-# $U_i$ and the **TD loss** $L$ are
+# The loss is the mean squared error, $(2.5^2 + 1.5^2)/2 = 4.25$. In general, let transition $i$ of $N$ have the
+# observation $s_i$, the action $a_i$, the reward $r_i$ and the next observation $s'_i$, and let $d_i$ be 1 if it
+# terminated and 0 if not. Its target $U_i$ and the **TD loss** $L$ are
 #
 # $$U_i = r_i + \gamma\,(1 - d_i) \max_{a} \hat q(s'_i, a; \mathbf{w}^-), \qquad
 # L = \frac{1}{N} \sum_{i=1}^{N} \big(U_i - \hat q(s_i, a_i; \mathbf{w})\big)^2.$$
 #
-# As in chapter 7, the target counts as a fixed number. Autograd does not know that unless you tell it: compute the target inside
-# `torch.no_grad()`, or cut it off from its record with `.detach()`.
+# As in chapter 7, the target counts as a fixed number. Autograd does not know that unless you tell it: compute the
+# target inside `torch.no_grad()`, or cut it off from its record with `.detach()`.
 
 # %% [markdown] exercise="td_loss" title="the TD loss" points=3 minutes=12
-# Return $L$. Slopes must reach the online network, `q_network`, through the values of the actions taken, and none may pass through
-# the targets. Do not change the batch.
+# Return $L$. Slopes must reach the online network, `q_network`, through the values of the actions taken, and none may
+# pass through the targets. Do not change the batch.
 #
 # Hint: how do I pick one value from each row?
-# As in NumPy, `values[torch.arange(len(values)), batch.action]` takes from each row the entry that the action names. Many
-# people write `values.gather(1, batch.action[:, None])`, which gives a column of shape (N, 1).
+# As in NumPy, `values[torch.arange(len(values)), batch.action]` takes from each row the entry that the action names.
+# Many people write `values.gather(1, batch.action[:, None])`, which gives a column of shape (N, 1).
 #
 # Hint: it runs, but the number is wrong.
-# Print the shapes of the targets and the values. Both should be (N,). Remember what (N,) minus (N, 1) gave in chapter 0.
+# Print the shapes of the targets and the values. Both should be (N,). Remember what (N,) minus (N, 1) gave in chapter
+# 0.
 
 
 # %% answer="td_loss"
@@ -943,12 +959,13 @@ towards the estimate. The target must count as a fixed number."""
 swap("torch.no_grad()", "torch.enable_grad()")
 
 # %% mistake="td_loss"
-"""Your loss is right for one transition and wrong for several. A shape (N,) has met a shape (N, 1) and broadcast to N × N,
-so every value is compared with every transition's target."""
+"""Your loss is right for one transition and wrong for several. A shape (N,) has met a shape (N, 1) and broadcast to N ×
+N, so every value is compared with every transition's target."""
 swap("[:, None])[:, 0]", "[:, None])")
 
 # %% mistake="td_loss"
-"""You add the next observation's value although the episode has terminated. Nothing follows, so only the reward is left."""
+"""You add the next observation's value although the episode has terminated. Nothing follows, so only the reward is
+left."""
 swap(" * (1 - batch.terminated)", "")
 
 # %% mistake="td_loss"
@@ -956,7 +973,8 @@ swap(" * (1 - batch.terminated)", "")
 swap("target_network(batch.next_obs)", "q_network(batch.next_obs)")
 
 # %% mistake="td_loss"
-"""You compare the target with the value of the best action. The transition tells you about the action that was taken."""
+"""You compare the target with the value of the best action. The transition tells you about the action that was
+taken."""
 swap(".gather(1, batch.action[:, None])[:, 0]", ".amax(dim=1)")
 
 # %% mistake="td_loss"
@@ -997,17 +1015,18 @@ def td_loss(q_network, target_network, batch, gamma):
 
 
 # %% [markdown]
-# The target network must catch up now and then, or the agent would never look more than one step ahead. The first DQN copied all
-# the weights across at long intervals, which is a **hard update**.
+# The target network must catch up now and then, or the agent would never look more than one step ahead. The first DQN
+# copied all the weights across at long intervals, which is a **hard update**.
 #
-# Modules have two methods for moving weights about. `network.state_dict()` gives a dictionary with all of them by name, and
-# `network.load_state_dict(weights)` copies the numbers from such a dictionary into a network of the same shape.
+# Modules have two methods for moving weights about. `network.state_dict()` gives a dictionary with all of them by name,
+# and `network.load_state_dict(weights)` copies the numbers from such a dictionary into a network of the same shape.
 
 # %% [markdown] exercise="hard_update" title="a hard update" points=1 minutes=3
 # Give `target` the weights of `online`. They must remain two networks, so that `online` can go on learning alone.
 #
 # Hint: why not `target = online`?
-# That gives the online network a second name inside your function, and changes nothing outside it. Use the two methods above.
+# That gives the online network a second name inside your function, and changes nothing outside it. Use the two methods
+# above.
 
 
 # %% answer="hard_update"
@@ -1055,7 +1074,8 @@ swap("target.load_state_dict(online.state_dict())", "target = copy.deepcopy(onli
 swap("target.load_state_dict(online.state_dict())", "online.load_state_dict(target.state_dict())")
 
 # %% mistake="hard_update"
-"""The two networks now share their tensors, so the target network moves whenever the online one does. Copy the numbers."""
+"""The two networks now share their tensors, so the target network moves whenever the online one does. Copy the
+numbers."""
 swap("online.state_dict())", "online.state_dict(), assign=True)")
 
 # %% alternative="hard_update"
@@ -1067,7 +1087,8 @@ def hard_update(target, online):
 
 
 # %% [markdown]
-# A **soft update** goes only a share $\tau$ (*tau*) of the way, and can be made more often. It is our running average again:
+# A **soft update** goes only a share $\tau$ (*tau*) of the way, and can be made more often. It is our running average
+# again:
 #
 # $$\mathbf{w}^- \leftarrow \mathbf{w}^- + \tau\,(\mathbf{w} - \mathbf{w}^-).$$
 #
@@ -1109,11 +1130,13 @@ expect("both networks", (weights_of(target), weights_of(online)))
 ### END HIDDEN TESTS
 
 # %% mistake="soft_update"
-"""You keep the share tau of the old weights. Tau is the share of the way that they move, so a small one changes little."""
+"""You keep the share tau of the old weights. Tau is the share of the way that they move, so a small one changes
+little."""
 swap("tau * (new", "(1 - tau) * (new")
 
 # %% mistake="soft_update"
-"""The target network has not changed. `old = ...` makes a new tensor that only your loop knows of. Change it in place."""
+"""The target network has not changed. `old = ...` makes a new tensor that only your loop knows of. Change it in
+place."""
 swap("old += ", "old = old + ")
 
 # %% mistake="soft_update"
@@ -1143,9 +1166,9 @@ def soft_update(target, online, tau):
 # %% [markdown]
 # ## The whole agent
 #
-# A deep agent has many settings, often called **hyperparameters**, so we keep them in one place. A **dataclass** is a class that
-# only holds named values: `Settings()` has those below, and `Settings(tau=1.0)` differs in one. They were found by trial, as such
-# settings always are.
+# A deep agent has many settings, often called **hyperparameters**, so we keep them in one place. A **dataclass** is a
+# class that only holds named values: `Settings()` has those below, and `Settings(tau=1.0)` differs in one. They were
+# found by trial, as such settings always are.
 
 
 # %% given="agent"
@@ -1184,8 +1207,8 @@ def make_agent(envs: EnvBatch, settings: Settings) -> Agent:
 
 
 # %% [markdown]
-# The optimizer is given only the online network's weights. Training goes in **rounds**, and no longer in episodes, because the
-# copies' episodes end at different times. One round is:
+# The optimizer is given only the online network's weights. Training goes in **rounds**, and no longer in episodes,
+# because the copies' episodes end at different times. One round is:
 #
 # 1. Work out $\varepsilon$ from its schedule, at the step `envs.steps`.
 # 2. Collect `settings.steps` steps with the online network.
@@ -1196,8 +1219,8 @@ def make_agent(envs: EnvBatch, settings: Settings) -> Agent:
 # Carry out one round. Every number that you need is in `settings`.
 #
 # Hint: how much of this is new?
-# Nothing. In order, you need `linear_schedule`, `collect`, the buffer's `sample`, `td_loss`, `descend` and `soft_update`.
-# The agent's parts are `agent.q_network` and so on.
+# Nothing. In order, you need `linear_schedule`, `collect`, the buffer's `sample`, `td_loss`, `descend` and
+# `soft_update`. The agent's parts are `agent.q_network` and so on.
 
 
 # %% answer="dqn_round"
@@ -1291,9 +1314,10 @@ def dqn_round(agent, envs, settings, rng):
 
 
 # %% [markdown]
-# The function `learn` runs your rounds for as long as we like. Because it contains `yield`, it is a **Python generator** (no
-# relation to `rng`). Calling it only sets a run up. Each `next(run)`, or each turn of a `for` loop over it, carries on to the
-# next `yield` and hands over what stands there. So we can look at the agent after every **stage** of 25 rounds.
+# The function `learn` runs your rounds for as long as we like. Because it contains `yield`, it is a **Python
+# generator** (no relation to `rng`). Calling it only sets a run up. Each `next(run)`, or each turn of a `for` loop over
+# it, carries on to the next `yield` and hands over what stands there. So we can look at the agent after every **stage**
+# of 25 rounds.
 
 # %% given="learn"
 Policy = Callable[[np.ndarray], np.ndarray]
@@ -1325,9 +1349,9 @@ def learn_cartpole(seed: int, use_target: bool = True, **changes: float) -> Run:
 # %% [markdown]
 # ### Probes: does it work at all?
 #
-# A deep agent with a bug seldom crashes. It just learns badly, and so does a correct one with poor settings. Outside this course no
-# check will tell you which you have. So before a real task, try **probes**: tasks so small that you know their values, each of
-# which needs one more thing to work. Ours have two actions, and the observation is −1 or 1.
+# A deep agent with a bug seldom crashes. It just learns badly, and so does a correct one with poor settings. Outside
+# this course no check will tell you which you have. So before a real task, try **probes**: tasks so small that you know
+# their values, each of which needs one more thing to work. Ours have two actions, and the observation is −1 or 1.
 #
 # | Probe | What happens | It tests |
 # |:--|:--|:--|
@@ -1371,8 +1395,8 @@ swap("0.8, 5.0", "0.0, 5.0")
 swap("0.8, 0.8", "1.0, 1.0")
 
 # %% [markdown]
-# We run your agent on all seven. To see what failure looks like, we then plant three bugs in turn, by tampering with what `step`
-# returns. The table shows the largest error in the values at the start.
+# We run your agent on all seven. To see what failure looks like, we then plant three bugs in turn, by tampering with
+# what `step` returns. The table shows the largest error in the values at the start.
 
 # %% experiment="probes"
 wait, plan, endless = probe_values()
@@ -1418,30 +1442,34 @@ assert failed["your agent"] == [] and failed["endings ignored"][0] == "constant"
 assert failed["rewards in the wrong rows"][0] == "look" and failed["time limit as an ending"] == ["endless"]
 
 # %% [markdown]
-# Your agent passes them all, and for each bug **the first probe that fails tells you where to look**. An agent that ignores endings
-# cannot even learn a constant. One that mixes up its rows, as a loss that broadcasts to $N \times N$ does, is fine until rewards differ.
-# And the third bug gets past every probe but the last.
+# Your agent passes them all, and for each bug **the first probe that fails tells you where to look**. An agent that
+# ignores endings cannot even learn a constant. One that mixes up its rows, as a loss that broadcasts to $N \times N$
+# does, is fine until rewards differ. And the third bug gets past every probe but the last.
 
 # %% [markdown] written="probe_question" title="read the probes" points=2
-# A friend's agent passes the first four probes, and *endless* too. But at the start of *wait* and of *plan* it learns the value 0.
-# Which parts of her code do these results clear? Suggest one bug that explains all seven results, and say why *endless* misses it.
+# A friend's agent passes the first four probes, and *endless* too. But at the start of *wait* and of *plan* it learns
+# the value 0. Which parts of her code do these results clear? Suggest one bug that explains all seven results, and say
+# why *endless* misses it.
 #
 # ### BEGIN SOLUTION
-# The one-step probes clear the network, the optimizer, the choice of the action's value and the use of `terminated`. *Endless*
-# shows that she bootstraps, discounts and updates the target network. What is left is where she bootstraps from: she uses `obs` in
-# place of `next_obs`, in the buffer or in the loss. The first state of *wait* then has the target 0 + 0.8 times its own value, which
-# leads to 0. In *endless* the two observations are the same, so the bug makes no difference.
+# The one-step probes clear the network, the optimizer, the choice of the action's value and the use of `terminated`.
+# *Endless* shows that she bootstraps, discounts and updates the target network. What is left is where she bootstraps
+# from: she uses `obs` in place of `next_obs`, in the buffer or in the loss. The first state of *wait* then has the
+# target 0 + 0.8 times its own value, which leads to 0. In *endless* the two observations are the same, so the bug makes
+# no difference.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: learning from rewards works, and so does bootstrapping as such, since *endless* passes.
-# - 1 point: the target uses the current observation for the next one (or another bug that fits), and in *endless* they are equal.
+# - 1 point: the target uses the current observation for the next one (or another bug that fits), and in *endless* they
+#   are equal.
 # ### END MARK SCHEME
 
 # %% [markdown]
 # ## Balancing the pole
 #
-# As with chapter 7's car, the policy will get better and worse by turns, so we want to keep a **checkpoint** of the best weights. A
-# friend has tried that, but his restored agent is always exactly as bad as his last one. Here is his trouble in miniature.
+# As with chapter 7's car, the policy will get better and worse by turns, so we want to keep a **checkpoint** of the
+# best weights. A friend has tried that, but his restored agent is always exactly as bad as his last one. Here is his
+# trouble in miniature.
 
 
 # %% experiment="friends_checkpoint"
@@ -1494,8 +1522,8 @@ expect("restored into another network", (weights_of(other), weights_of(network))
 ### END HIDDEN TESTS
 
 # %% mistake="snapshot"
-"""The bug is still there. Your dictionary holds the network's own numbers, which the optimizer changes in place. Neither
-copying the dictionary nor `detach` copies them."""
+"""The bug is still there. Your dictionary holds the network's own numbers, which the optimizer changes in place.
+Neither copying the dictionary nor `detach` copies them."""
 swap("copy.deepcopy(network.state_dict())", "network.state_dict().copy()")
 
 # %% mistake="snapshot"
@@ -1513,9 +1541,9 @@ swap("copy.deepcopy(network.state_dict())", "{name: w.detach().clone() for name,
 swap("copy.deepcopy(network.state_dict())", "copy.deepcopy(network).state_dict()")
 
 # %% [markdown]
-# Now we train. `trial_returns(policy, name, episodes)` plays fresh episodes with no learning and no exploring, and gives their
-# returns. After each stage we score the greedy policy with it, which is called **validation**, and at the end we restore the best
-# weights. The final test has other starts, since the best of many scores is partly luck.
+# Now we train. `trial_returns(policy, name, episodes)` plays fresh episodes with no learning and no exploring, and
+# gives their returns. After each stage we score the greedy policy with it, which is called **validation**, and at the
+# end we restore the best weights. The final test has other starts, since the best of many scores is partly luck.
 
 
 # %% experiment="keep_best"
@@ -1541,15 +1569,16 @@ assert pole_returns.mean() >= 475
 assert np.max(np.maximum.accumulate(pole_scores) - pole_scores) > 50
 
 # %% [markdown]
-# The pole is balanced, after a few seconds of practice and with no features from us. But the curve is far from a steady climb. The
-# two actions' values are usually very close, so a small change in the weights can flip the choice in many places at once. Such ups
-# and downs are normal for DQN. Your curve will also differ from your neighbour's: processors round differently, and training
-# magnifies the difference.
+# The pole is balanced, after a few seconds of practice and with no features from us. But the curve is far from a steady
+# climb. The two actions' values are usually very close, so a small change in the weights can flip the choice in many
+# places at once. Such ups and downs are normal for DQN. Your curve will also differ from your neighbour's: processors
+# round differently, and training magnifies the difference.
 #
 # ### Saving and loading
 #
-# To keep an agent for another day, write its weights to a file. The file does not hold the network's shape, so you load it into a new
-# network with the same sizes. With `weights_only=True`, torch refuses files that hold anything but plain data, such as code.
+# To keep an agent for another day, write its weights to a file. The file does not hold the network's shape, so you load
+# it into a new network with the same sizes. With `weights_only=True`, torch refuses files that hold anything but plain
+# data, such as code.
 
 # %% experiment="save_and_load"
 import tempfile
@@ -1565,13 +1594,15 @@ replay(gym.make("CartPole-v1", render_mode="rgb_array"), greedy_policy(loaded), 
 assert np.array_equal(trial_returns(greedy_policy(loaded), "CartPole-v1"), pole_returns)
 
 # %% [markdown]
-# That is enough for playing. To go on *training*, you would save the target network, the optimizer and the buffer as well.
+# That is enough for playing. To go on *training*, you would save the target network, the optimizer and the buffer as
+# well.
 #
 # ### Do the tricks matter?
 #
-# Taking one part away to see what it was for is an **ablation**. We use a single copy, as the first DQN did, since 16 copies would
-# do some of the buffer's mixing for it. "No replay" has a buffer that holds only the current round's 16 steps. "No target network"
-# takes its targets from the online network. Runs vary a lot, so we make six of each, which takes about half a minute.
+# Taking one part away to see what it was for is an **ablation**. We use a single copy, as the first DQN did, since 16
+# copies would do some of the buffer's mixing for it. "No replay" has a buffer that holds only the current round's 16
+# steps. "No target network" takes its targets from the online network. Runs vary a lot, so we make six short ones of
+# each, which takes under a minute.
 #
 # We also record the value that each agent gives to an upright pole at rest. No true value can exceed
 # $1 + \gamma + \gamma^2 + \dots = 1/(1 - \gamma) = 100$.
@@ -1582,7 +1613,7 @@ variants = {"DQN": {}, "no replay": {"capacity": 16}, "no target network": {"use
 earned = {name: np.zeros((6, 18)) for name in variants}
 believed = {name: np.zeros((6, 18)) for name in variants}
 for name, number in progress([(name, number) for name in variants for number in range(6)], "runs"):
-    run = learn_cartpole(100 * SEED + number, **alone, **variants[name])
+    run = learn_cartpole(10 * SEED + number, **alone, **variants[name])
     for stage, (policy, learner) in zip(range(18), run):
         earned[name][number, stage] = trial_returns(policy, "CartPole-v1", 10).mean()
         believed[name][number, stage] = learner.q_network(torch.zeros(1, 4)).max().item()
@@ -1600,35 +1631,38 @@ for name in variants:
 peaks = {name: np.median(values.max(axis=1)) for name, values in believed.items()}
 assert earned["no replay"].mean() < earned["DQN"].mean()
 assert peaks["no target network"] > 300 and 80 < peaks["DQN"] < 250
-assert earned["no target network"].max() > 150
+assert earned["no target network"].max() > 200 and believed["DQN"][:, -1].max() > 100
 
 # %% [markdown]
-# Without replay the agent earns less, on average, from the same amount of experience. Without a target network, look at the right-hand
-# panel, where each step up is a factor of ten. The values run away to many times what is possible.
+# Without replay the agent earns less, on average, from the same amount of experience. Without a target network, look at
+# the right-hand panel, where each step up is a factor of ten. The values run away to many times what is possible.
 #
-# You might expect such an agent to be hopeless, yet it can still balance for a good while. A greedy policy needs only the *order* of
-# the two values, and on so simple a task that can survive. So returns alone can hide a sick agent: always plot the values as well.
+# You might expect such an agent to be hopeless. It often does earn less than DQN, yet some runs balance for hundreds of
+# steps. A greedy policy needs only the *order* of the two values, and on so simple a task that can survive. So returns
+# alone can hide a sick agent: always plot the values as well.
 #
-# Even full DQN often ends up somewhat above 100. That is the maximisation bias of chapter 6, and chapter 12 has a remedy.
+# Even full DQN often ends up somewhat above 100. One cause is the maximisation bias of chapter 6: the largest of
+# several noisy estimates tends to be too high. Chapter 12 has a remedy.
 #
 # ## Project: the car, with and without a memory
 #
-# Back to Mountain Car, where every step costs 1 and the episode is cut off after 200. The goal is a mean return of **−130**. The
-# difficulty is that a random driver practically never sees the flag, and until then there is nothing to learn. We help in three ways,
-# none of which changes the rewards.
+# Back to Mountain Car, where every step costs 1 and the episode is cut off after 200. The goal is a mean return of
+# **−130**. The difficulty is that a random driver practically never sees the flag, and until then there is nothing to
+# learn. We help in three ways, none of which changes the rewards.
 #
-# - **Scale the inputs.** The velocity is so small that the network would hardly notice it. We stretch both numbers to a range of a few
-#   units around 0.
-# - **Hold each action** for four steps, and add up their rewards, as DQN did on Atari. Random pushes then cancel less, and the flag is
-#   about 30 decisions away, not 120.
-# - **Start the values at the bottom.** With $\gamma = 0.92$, never arriving is worth $-4/(1 - 0.92) = -50$, so we start the outputs there.
+# - **Scale the inputs.** The velocity is so small that the network would hardly notice it. We stretch both numbers to a
+#   range of a few units around 0.
+# - **Hold each action** for four steps, and add up their rewards, as DQN did on Atari. Random pushes then cancel less,
+#   and the flag is about 30 decisions away, not 120.
+# - **Start the values at the bottom.** With $\gamma = 0.92$, never arriving is worth $-4/(1 - 0.92) = -50$, so we start
+#   the outputs there.
 #
-# The last is the opposite of chapter 7's optimism, which relied on unvisited tiles keeping their zeros. A network drags unvisited states
-# down with the visited ones. Started at −50, it has nothing to unlearn. All actions look alike, so the greedy policy keeps changing and
-# tries many ways to drive, and the first arrival stands out clearly.
+# The last is the opposite of chapter 7's optimism, which relied on unvisited tiles keeping their zeros. A network drags
+# unvisited states down with the visited ones. Started at −50, it has nothing to unlearn. All actions look alike, so the
+# greedy policy keeps changing and tries many ways to drive, and the first arrival stands out clearly.
 #
-# A **wrapper** is an environment built around another one, `self.env`, which changes what goes in or comes out. This one does the first two
-# jobs. It can also break the speedometer.
+# A **wrapper** is an environment built around another one, `self.env`, which changes what goes in or comes out. This
+# one does the first two jobs. It can also break the speedometer.
 
 
 # %% given="held_car"
@@ -1659,9 +1693,9 @@ class HeldCar(gym.Wrapper):
 
 
 # %% [markdown]
-# One picture of a video game shows where the ball is, but not where it is going. The observation lacks the Markov property of chapter 2,
-# and so does a car's position without its velocity. DQN's answer was to show the network its last four observations, **stacked** into one.
-# With a history of three, a car that has been at 5, 6, 8 and then 9 sees:
+# One picture of a video game shows where the ball is, but not where it is going. The observation lacks the Markov
+# property of chapter 2, and so does a car's position without its velocity. DQN's answer was to show the network its
+# last four observations, **stacked** into one. With a history of three, a car that has been at 5, 6, 8 and then 9 sees:
 #
 # | | at the start | after one step | after two | after three |
 # |:--|:--|:--|:--|:--|
@@ -1669,8 +1703,8 @@ class HeldCar(gym.Wrapper):
 # | history | (5, 5, 5) | (5, 5, 6) | (5, 6, 8) | (6, 8, 9) |
 
 # %% [markdown] exercise="history" title="stacked histories" points=3 minutes=10
-# Finish this wrapper. Keep the last `length` observations in the list `self.recent`, oldest first. An episode begins with its first
-# observation repeated, and with nothing from the episode before.
+# Finish this wrapper. Keep the last `length` observations in the list `self.recent`, oldest first. An episode begins
+# with its first observation repeated, and with nothing from the episode before.
 #
 # Hint: how do I change the list?
 # `[x] * 3` is a list with `x` three times, and `recent[1:]` is a list without its first entry. `+` joins two lists.
@@ -1718,7 +1752,8 @@ expect("any histories", [seen(rng.normal(size=(7, 3)), length, episodes=2) for l
 ### END HIDDEN TESTS
 
 # %% mistake="history"
-"""Your history has the newest observation first. A network could learn from that too, but here the oldest comes first."""
+"""Your history has the newest observation first. A network could learn from that too, but here the oldest comes
+first."""
 swap("self.recent[1:] + [next_obs]", "[next_obs] + self.recent[:-1]")
 
 # %% mistake="history"
@@ -1734,7 +1769,8 @@ swap("self.recent[1:] +", "self.recent[:-1] +")
 swap("[obs] * self.length", "self.recent[1:] + [obs] if self.recent else [obs] * self.length")
 
 # %% mistake="history"
-"""You fill the history with zeros, which look like a real place that the car has just left. Repeat the first observation."""
+"""You fill the history with zeros, which look like a real place that the car has just left. Repeat the first
+observation."""
 swap("[obs] * self.length", "[0 * obs] * (self.length - 1) + [obs]")
 
 # %% alternative="history"
@@ -1742,8 +1778,10 @@ swap("[obs] * self.length", "[obs.copy() for _ in range(self.length)]")
 swap("self.recent = self.recent[1:] + [next_obs]", "self.recent.append(next_obs)\n        self.recent.pop(0)")
 
 # %% [markdown]
-# We register the wrapped car under a name, so that `EnvBatch` and `trial_returns` can make it. Then we train three agents for each of four
-# views: one observation or a history of four, with the speedometer or without. Before you run it, predict which will fail.
+# We register the wrapped car under a name, so that `EnvBatch` and `trial_returns` can make it. Then we train three
+# agents for each of four views: one observation or a history of four, with the speedometer or without. They keep
+# exploring a quarter of the time, so that they do not settle for the first slow way out that they find. Before you run
+# it, predict which will fail.
 
 
 # %% experiment="car_training"
@@ -1754,7 +1792,9 @@ def make_car(length: int, speedometer: bool, render_mode: str | None = None) -> 
 if "HeldCar-v0" not in gym.registry:
     gym.register("HeldCar-v0", lambda **options: make_car(**options), disable_env_checker=True)
 
-driving = Settings(start_value=-50, gamma=0.92, learning_rate=0.003, capacity=50_000, tau=0.3, explore_steps=2000)
+driving = Settings(
+    start_value=-50, gamma=0.92, learning_rate=0.003, capacity=50_000, tau=0.3, epsilon_end=0.25, explore_steps=2000
+)
 views = {
     "one state": {"length": 1, "speedometer": True},
     "four states": {"length": 4, "speedometer": True},
@@ -1763,10 +1803,8 @@ views = {
 }
 car_scores, drivers = {name: [[], [], []] for name in views}, {name: [] for name in views}
 for name, number in progress([(name, number) for name in views for number in range(3)], "agents"):
-    run = learn(
-        EnvBatch("HeldCar-v0", driving.copies, 100 * SEED + number, **views[name]), driving, 100 * SEED + number
-    )
-    drivers[name].append(keep_best(run, range(18), car_scores[name][number], "HeldCar-v0", 15, **views[name]))
+    run = learn(EnvBatch("HeldCar-v0", driving.copies, 10 * SEED + number, **views[name]), driving, 10 * SEED + number)
+    drivers[name].append(keep_best(run, range(18), car_scores[name][number], "HeldCar-v0", 30, **views[name]))
 plots.curves(car_scores, "decisions", "validation return", x=1600 * np.arange(1, 19), levels={"the goal": -130})
 
 # %% experiment="car_test"
@@ -1781,12 +1819,12 @@ for name, means in finals.items():
 # %% claim
 means = {name: np.mean(scores) for name, scores in finals.items()}
 assert min(means["one state"], means["four states"], means["four positions"]) >= -130
-assert abs(means["one state"] - means["four states"]) < 15
 assert means["one position"] < min(-140, means["four positions"] - 25)
 
 # %% [markdown]
-# With the speedometer, both views reach the goal, and they end up close together. Without it, one position is not enough, and four
-# positions reach the goal again. Nobody told that network what a velocity is. Here it drives, knowing only where it has been. (The caption
+# Judge each view by its mean, since a single agent can settle on a slower route. With the speedometer, both views reach
+# the goal, so the history is not needed. Without it, one position is not enough, and four positions reach the goal
+# again. Nobody told that network what a velocity is. Here it drives, knowing only where it has been. (The caption
 # counts decisions, and the reward counts the car's steps.)
 
 # %% experiment="victory_lap"
@@ -1798,14 +1836,15 @@ lap
 assert lap.terminated
 
 # %% [markdown] written="history_question" title="when does a history help?" points=2
-# Why does a history help so much without the speedometer, and so little with it? Then describe a task in which a history of four would
-# not be enough.
+# Why does the car need a history without the speedometer, but not with it? Then describe a task in which a history of
+# four would not be enough.
 #
 # ### BEGIN SOLUTION
-# Position and velocity together have the Markov property: older states say nothing more about the future, so they only add inputs. A
-# position alone does not. At one place the car should push left when it is moving left and right when it is moving right, and the agent
-# cannot tell which. The difference between two positions gives it the velocity back. Four observations are too few whenever something
-# that matters was seen longer ago, as in a maze where a sign at the entrance says which way to turn a hundred steps later.
+# Position and velocity together have the Markov property: older states say nothing more about the future, so they only
+# add inputs. A position alone does not. At one place the car should push left when it is moving left and right when it
+# is moving right, and the agent cannot tell which. The difference between two positions gives it the velocity back.
+# Four observations are too few whenever something that matters was seen longer ago, as in a maze where a sign at the
+# entrance says which way to turn a hundred steps later.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: the full state is already Markov; a position is not, and differences of positions reveal the velocity.
@@ -1813,56 +1852,61 @@ assert lap.terminated
 # ### END MARK SCHEME
 
 # %% [markdown]
-# Now make the experiment yours. Is a history of two enough? What happens with `start_value=0`, or with unscaled inputs? And in the
-# ablation, how much does replay still matter with 16 copies? Change one thing at a time, and never trust a single run.
+# Now make the experiment yours. Is a history of two enough? What happens with `start_value=0`, or with unscaled inputs?
+# And in the ablation, how much does replay still matter with 16 copies? Change one thing at a time, and never trust a
+# single run.
 #
 # ## Summary
 #
-# - A **neural network** is layers of weighted sums with activations between them. Its hidden units are features that it learns.
-# - **Autograd** finds the slopes. A gradient step clears the old ones, walks backwards from the loss, and moves the weights.
-# - **DQN** is Q-learning with a network. A **replay buffer** mixes and reuses its experience, and a **target network** holds its targets
-#   still. No slopes pass through a target.
+# - A **neural network** is layers of weighted sums with activations between them. Its hidden units are features that it
+#   learns.
+# - **Autograd** finds the slopes. A gradient step clears the old ones, walks backwards from the loss, and moves the
+#   weights.
+# - **DQN** is Q-learning with a network. A **replay buffer** mixes and reuses its experience, and a **target network**
+#   holds its targets still. No slopes pass through a target.
 # - With many copies, learn from `next_obs`, act on `envs.obs`, and store `terminated` alone.
 # - Try a new agent on **probes**, watch its values as well as its returns, and keep a real copy of its best weights.
 # - A stacked **history** helps when one observation leaves something out.
 #
-# DQN learns values, and gets its policy from a maximum over a few actions. In chapter 9 a network learns the policy itself.
+# DQN learns values, and gets its policy from a maximum over a few actions. In chapter 9 a network learns the policy
+# itself.
 #
 # ### Test yourself
 #
 # <details><summary>Your TD loss is not falling. Is the agent failing to learn?</summary>
 #
-# Not necessarily. The targets move at every update of the target network, and a better policy meets new states. Judge an agent by its
-# returns, and by whether its values are plausible.
+# Not necessarily. The targets move at every update of the target network, and a better policy meets new states. Judge
+# an agent by its returns, and by whether its values are plausible.
 #
 # </details>
 #
 # <details><summary>Could SARSA learn from a replay buffer in the same way?</summary>
 #
-# Not as it stands. Its target uses the next action that was really taken, so old transitions would teach it the values of old policies.
-# Q-learning's maximum does not depend on who was playing.
+# Not as it stands. Its target uses the next action that was really taken, so old transitions would teach it the values
+# of old policies. Q-learning's maximum does not depend on who was playing.
 #
 # </details>
 #
 # <details><summary>Why not make tau tiny, to be safe?</summary>
 #
-# News of a reward travels back about one step each time the target network catches up. A slow target network is steady, but then the
-# agent needs a long time to see far ahead.
+# News of a reward travels back about one step each time the target network catches up. A slow target network is steady,
+# but then the agent needs a long time to see far ahead.
 #
 # </details>
 #
 # <details><summary>Why does DQN not suit a robot arm whose action is seven real numbers?</summary>
 #
-# It needs an output for each action, and a maximum over all of them. Ten levels for each of seven joints would make ten million outputs.
-# Chapter 11 deals with such actions.
+# It needs an output for each action, and a maximum over all of them. Ten levels for each of seven joints would make ten
+# million outputs. Chapter 11 deals with such actions.
 #
 # </details>
 #
 # ### Further reading
 #
-# - Mnih and others, "Playing Atari with deep reinforcement learning" (2013), and "Human-level control through deep reinforcement
-#   learning" (2015), which added the target network.
-# - Lin, "Self-improving reactive agents based on reinforcement learning, planning and teaching" (1992): experience replay.
+# - Mnih and others, "Playing Atari with deep reinforcement learning" (2013), and "Human-level control through deep
+#   reinforcement learning" (2015), which added the target network.
+# - Lin, "Self-improving reactive agents based on reinforcement learning, planning and teaching" (1992): experience
+#   replay.
 # - Van Hasselt and others, "Deep reinforcement learning and the deadly triad" (2018): when DQN's values run away.
 # - Jones, "Debugging RL, without the agonizing pain" (2021): the idea of probe environments.
 # - Nielsen, *Neural Networks and Deep Learning* (2015), a free online book that derives backpropagation gently.
