@@ -324,6 +324,11 @@ swap("in critics]", "in critics[:1]]")
 """You average over the critics. The exercise asks for a mean over the rows, and a sum over the critics."""
 swap("for error in errors)", "for error in errors) / len(errors)")
 
+# %% mistake="critic_loss"
+"""The numbers are right, but no slope reaches the critics. `torch.tensor` and `.item()` copy a number and drop its
+slopes. Add up the losses themselves."""
+swap("sum((error**2).mean() for error in errors)", "torch.tensor([(error**2).mean().item() for error in errors]).sum()")
+
 # %% alternative="critic_loss"
 
 
@@ -420,8 +425,9 @@ def readings(*networks: nn.Module) -> torch.Tensor:
 
 
 # %% [markdown] exercise="ddpg_update" title="a DDPG update" points=3 minutes=10
-# Together these parts make **DDPG**, the *deep deterministic policy gradient*. It has one critic, `agent.critics[0]`.
-# Make one update, in this order:
+# Together these parts make **DDPG**, the *deep deterministic policy gradient*. It has one critic, so `agent.critics` is
+# a list of one. `critic_loss` takes the list, while `q_value` and `actor_loss` take a single critic. Make one update,
+# in this order:
 #
 # 1. Under `torch.no_grad()`, find the next value, from the target actor and the target critic.
 # 2. Let the critic descend on its loss.
@@ -432,7 +438,7 @@ def readings(*networks: nn.Module) -> torch.Tensor:
 # `descend(optimizer, loss)` and `soft_update(target, online, tau)`. The second also takes two whole lists of critics.
 #
 # Hint: where are gamma and tau?
-# In `agent.settings`.
+# In `agent.settings`. You do not need `reward_scale`: the rewards in the batch are scaled already.
 
 
 # %% answer="ddpg_update"
@@ -485,6 +491,48 @@ swap("    soft_update(agent.target_actor, agent.actor, settings.tau)", "")
 """You value the stored action in the next state. That action was taken one step earlier, by an older policy. Ask what
 the target actor would do next."""
 swap("batch.next_obs, next_action)", "batch.next_obs, batch.action)")
+
+# %% mistake="ddpg_update"
+"""You call a whole list of critics as if it were one network. `actor_loss` and `q_value` each take a single critic, so
+pick the first from the list."""
+swap("agent.actor, agent.critics[0]", "agent.actor, agent.critics")
+
+# %% mistake="ddpg_update"
+"""You hand `critic_loss` a single critic, so it loops over that network's layers. It takes the whole list."""
+swap("critic_loss(agent.critics,", "critic_loss(agent.critics[0],")
+
+# %% mistake="ddpg_update"
+"""The next action is the target actor's raw output. An action is that output after it has been squashed."""
+swap("bounded_action(agent.target_actor, batch.next_obs)", "agent.target_actor(batch.next_obs)")
+
+# %% mistake="ddpg_update"
+"""The actor learns on the next observations. Those serve only to make the next value, and its loss is over `batch.obs`."""
+swap("agent.critics[0], batch.obs", "agent.critics[0], batch.next_obs")
+
+# %% mistake="ddpg_update"
+"""Your next value is that of the state which the step began in. It belongs to the state which the step led to."""
+swap("agent.target_actor, batch.next_obs", "agent.target_actor, batch.obs")
+swap("batch.next_obs, next_action", "batch.obs, next_action")
+
+# %% mistake="ddpg_update"
+"""You scale the rewards a second time. The training loop did that before it stored them, so use the batch as it is."""
+swap(
+    "agent.critics, batch,",
+    "agent.critics, Batch(batch.obs, batch.action, 0.1 * batch.reward, batch.next_obs, batch.terminated),",
+)
+
+# %% mistake="ddpg_update"
+"""You move the actor towards its target copy, and the copy stays put. `soft_update` takes the network that moves first."""
+swap("soft_update(agent.target_actor, agent.actor,", "soft_update(agent.actor, agent.target_actor,")
+
+# %% mistake="ddpg_update"
+"""You move the critic towards its target copy, and the copy stays put. `soft_update` takes the network that moves first."""
+swap("soft_update(agent.target_critics, agent.critics,", "soft_update(agent.critics, agent.target_critics,")
+
+# %% mistake="ddpg_update"
+"""You move both networks towards their target copies, which stay put. `soft_update` takes the network that moves first."""
+swap("soft_update(agent.target_actor, agent.actor,", "soft_update(agent.actor, agent.target_actor,")
+swap("soft_update(agent.target_critics, agent.critics,", "soft_update(agent.critics, agent.target_critics,")
 
 # %% alternative="ddpg_update"
 
@@ -575,7 +623,7 @@ ddpg_policy, ddpg_score = train_and_test(learn_ddpg(SEED))
 assert ddpg_score >= -180
 
 # %% [markdown]
-# From about −1,200 to beyond our goal, in the experience of about a hundred episodes. The actor is good. But is the
+# From knowing nothing to beyond our goal, in the experience of about a hundred episodes. The actor is good. But is the
 # critic telling the truth?
 #
 # ## A critic that promises too much
@@ -597,7 +645,7 @@ assert ddpg_score >= -180
 
 # %% [markdown] exercise="overestimation" title="promise against reality" points=2 minutes=6
 # Return the overestimation, which is negative if the critic promised too little. Each column of `rewards` is one
-# episode.
+# episode. Leave both arrays as they are.
 #
 # Hint: how do I discount a whole table?
 # `gamma ** np.arange(steps)` has a weight for each row. Or loop over the rows from the last to the first, as for
@@ -617,7 +665,9 @@ def overestimation(promised: np.ndarray, rewards: np.ndarray, gamma: float) -> f
 expect("the example above", overestimation(np.array([-4.0]), np.array([[-4.0], [-2.0], [-4.0]]), gamma=0.5))
 rewards = np.array([[-1.0, 0.0], [-2.0, -10.0], [0.0, -10.0]])
 expect("two episodes, too gloomy", overestimation(np.array([-5.0, -20.0]), rewards, gamma=0.9))
-expect("one too high, one too low", overestimation(np.array([0.0, -21.0]), rewards, gamma=1.0))
+promised = np.array([0.0, -21.0])
+expect("one too high, one too low", overestimation(promised, rewards, gamma=1.0))
+expect("both arrays afterwards", (promised, rewards))
 ### BEGIN HIDDEN TESTS
 expect("any episodes", [overestimation(rng.normal(size=5), rng.normal(size=(n, 5)), rng.random()) for n in (3, 5, 9)])
 ### END HIDDEN TESTS
@@ -638,6 +688,10 @@ swap("promised - real", "real - promised")
 # %% mistake="overestimation"
 """You measure the size of the errors, and lose their direction. We want to know whether they lean one way."""
 swap("promised - real", "abs(promised - real)")
+
+# %% mistake="overestimation"
+"""The result is right, but you change the caller's promises. `-=` on an array works in place, so build a new array."""
+swap("return float(np.mean(promised - real))", "promised -= real\n    return float(np.mean(promised))")
 
 # %% alternative="overestimation"
 
@@ -678,7 +732,7 @@ def study(start: Callable) -> np.ndarray:
 def compare(studies: dict[str, np.ndarray]) -> None:
     (left, right), x = plots.panels(2), 250 * np.arange(1, 11)
     scores, errors = ({name: result[part] for name, result in studies.items()} for part in (0, 1))
-    plots.curves(scores, "updates", "mean return", x=x, ax=left)
+    plots.curves(scores, "updates", "mean return", x=x, ylim=(None, 0), ax=left)
     plots.curves(errors, "updates", "promised − real return", x=x, levels={"the truth": 0}, ylim=(-50, 100), ax=right)
     for name, error in errors.items():
         print(f"{name}: in the last three audits, the median error is {np.median(error[:, -3:]):+.0f}.")
@@ -789,6 +843,11 @@ swap("torch.minimum(first, second)", "first if first.mean() < second.mean() else
 """The values are right, but they are detached. SAC's actor will have to climb them."""
 swap("torch.minimum(first, second)", "torch.minimum(first, second).detach()")
 
+# %% mistake="smaller_value"
+"""`min(dim=...)` returns a pair: the smallest values, and the positions at which it found them. You want only its
+`.values`, which is also what `amin` gives."""
+swap("torch.minimum(first, second)", "torch.stack([first, second]).min(dim=0)")
+
 # %% alternative="smaller_value"
 
 
@@ -872,7 +931,7 @@ def smoothed_action(action, noise, std, limit):
 # %% [markdown] exercise="td3_update" title="a TD3 update" points=3 minutes=10
 # Start from your `ddpg_update`, and make three changes.
 #
-# 1. Blur the target actor's next action, with `noise`, `settings.smooth_std` and `settings.smooth_limit`.
+# 1. Blur the target actor's next action, with the given `noise`, `settings.smooth_std` and `settings.smooth_limit`.
 # 2. Take the next value from the smaller of the two target critics. Both critics learn from it.
 # 3. Update the actor and all the target networks only if `agent.updates` is a multiple of `settings.delay`.
 #
@@ -880,6 +939,9 @@ def smoothed_action(action, noise, std, limit):
 #
 # Hint: how do I test for a multiple?
 # `n % d` is the remainder when n is divided by d.
+#
+# Hint: why do my results change each time I run the check?
+# You draw noise of your own. Use the `noise` that is passed in.
 
 
 # %% answer="td3_update"
@@ -901,8 +963,9 @@ def td3_update(agent: Agent, batch: Batch, noise: torch.Tensor) -> None:
 
 # %% check="td3_update"
 rng = np.random.default_rng(5)
-agent = toy_agent(rng, Settings(gamma=0.9, tau=0.3, smooth_std=0.3, smooth_limit=0.4, delay=3), critics=2)
-for agent.updates in (2, 3):
+settings = Settings(gamma=0.9, tau=0.3, explore_std=0.7, smooth_std=0.3, smooth_limit=0.4, delay=3)
+agent = toy_agent(rng, settings, critics=2)
+for agent.updates in (2, 3, 4, 6):
     td3_update(agent, toy_batch(rng), noise=torch.tensor([[1.0], [-2.0], [0.5], [1.5]]))
     expect(f"update {agent.updates}, with delay 3: the critics", readings(*agent.critics))
     expect(f"update {agent.updates}: the actor and its target", readings(agent.actor, agent.target_actor))
@@ -910,9 +973,9 @@ for agent.updates in (2, 3):
 ### BEGIN HIDDEN TESTS
 gamma, tau, std, limit = rng.uniform([0.5, 0.1, 0.1, 0.2], [1.0, 0.4, 0.4, 0.5])
 agent = toy_agent(rng, Settings(gamma=gamma, tau=tau, smooth_std=std, smooth_limit=limit), critics=2)
-for agent.updates in (1, 2, 3):
+for agent.updates in (1, 2, 3, 4):
     td3_update(agent, toy_batch(rng), torch.tensor(rng.normal(size=(4, 1)), dtype=torch.float32))
-expect("three updates", readings(agent.actor, agent.target_actor, *agent.critics, *agent.target_critics), atol=1e-4)
+expect("four updates", readings(agent.actor, agent.target_actor, *agent.critics, *agent.target_critics), atol=1e-4)
 ### END HIDDEN TESTS
 
 # %% mistake="td3_update"
@@ -932,14 +995,59 @@ swap("smaller_value(agent.target_critics,", "smaller_value(agent.critics,")
 swap("agent.updates % settings.delay == 0", "True")
 
 # %% mistake="td3_update"
-"""Your test is upside down, or your delay is fixed at 2. The actor moves when the count leaves no remainder on division
-by `settings.delay`."""
+"""Your test is upside down. The actor moves when the count leaves *no* remainder on division by `settings.delay`."""
 swap("settings.delay == 0", "settings.delay")
 
 # %% mistake="td3_update"
 """The actor waits, but the target networks move at every update. They wait with it."""
 swap("        soft_update(agent.target_critics", "    soft_update(agent.target_critics")
 swap("        soft_update(agent.target_actor", "    soft_update(agent.target_actor")
+
+# %% mistake="td3_update"
+"""You call a whole list of critics as if it were one network. `actor_loss` and `q_value` each take a single critic, so
+pick the first from the list."""
+swap("agent.actor, agent.critics[0]", "agent.actor, agent.critics")
+
+# %% mistake="td3_update"
+"""You hand `critic_loss` a single critic, so it loops over that network's layers. It takes the whole list."""
+swap("critic_loss(agent.critics,", "critic_loss(agent.critics[0],")
+
+# %% mistake="td3_update"
+"""The next action is the target actor's raw output. An action is that output after it has been squashed."""
+swap("bounded_action(agent.target_actor, batch.next_obs)", "agent.target_actor(batch.next_obs)")
+
+# %% mistake="td3_update"
+"""The actor learns on the next observations. Those serve only to make the next value, and its loss is over `batch.obs`."""
+swap("agent.critics[0], batch.obs", "agent.critics[0], batch.next_obs")
+
+# %% mistake="td3_update"
+"""Your delay is fixed at 2. Here it is 3, so read it from the settings."""
+swap("% settings.delay", "% 2")
+
+# %% mistake="td3_update"
+"""The actor moves when the count equals the delay, and never again. It should move at every multiple of the delay."""
+swap("% settings.delay == 0", "== settings.delay")
+
+# %% mistake="td3_update"
+"""The actor waits once, and then moves at every update. It should move only at the multiples of the delay."""
+swap("% settings.delay == 0", ">= settings.delay")
+
+# %% mistake="td3_update"
+"""You blur with `explore_std`, the size of the noise on the actions that the agent really takes. The blur in the target
+has a setting of its own."""
+swap("settings.smooth_std", "settings.explore_std")
+
+# %% mistake="td3_update"
+"""Only the first target critic moves. There are two now, and the second would stay untrained for ever."""
+swap("soft_update(agent.target_critics, agent.critics,", "soft_update(agent.target_critics[0], agent.critics[0],")
+
+# %% mistake="td3_update"
+"""The actor climbs the smaller of the two values. In TD3 that serves only as the next value, and the actor climbs the
+first critic alone."""
+swap(
+    "actor_loss(agent.actor, agent.critics[0], batch.obs)",
+    "-smaller_value(agent.critics, batch.obs, bounded_action(agent.actor, batch.obs)).mean()",
+)
 
 # %% alternative="td3_update"
 
@@ -1042,7 +1150,7 @@ assert td3_study[1, :, 0].mean() > 100
 # Several motors each get a draw of their own. Their densities multiply, so the logarithms add.
 
 # %% [markdown] exercise="gaussian_log_prob" title="the height of a bell" points=2 minutes=6
-# Return $\ln p$ for each row, added up over its motors. Write the formula out yourself.
+# Return $\ln p$ for each row, added up over its motors. Write the formula out yourself, with `math.pi` for $\pi$.
 #
 # Hint: how do I get σ?
 # `log_std.exp()` undoes the logarithm. For the constant, use `math.log` and `math.pi`.
@@ -1094,6 +1202,10 @@ swap(" - 0.5 * math.log(2 * math.pi)", "")
 # %% mistake="gaussian_log_prob"
 """You are very close, but 0.92 is only the constant rounded for the example. Let Python work it out from π."""
 swap("0.5 * math.log(2 * math.pi)", "0.92")
+
+# %% mistake="gaussian_log_prob"
+"""You are very close, but 3.14 is only π rounded. Use `math.pi`."""
+swap("math.pi", "3.14")
 
 # %% alternative="gaussian_log_prob"
 
@@ -1275,6 +1387,10 @@ swap("[0.4, 0.5, 0.5]", "[0.4, 0.32, 0.18]")
 """You divide by 1 - a. The slope of tanh has the square of the action in it, and is the same on both sides of 0."""
 swap("[0.4, 0.5, 0.5]", "[0.4, 0.8, 0.1]")
 
+# %% mistake="squeeze_by_hand"
+"""The first two are right. In the third, the square of -0.8 has come out negative, but a square never is."""
+swap("[0.4, 0.5, 0.5]", "[0.4, 0.5, 0.1098]")
+
 # %% [markdown]
 # Logarithms turn that division into a subtraction. With $\pi(a \mid s)$ for the policy's density, as in chapter 9,
 #
@@ -1453,6 +1569,7 @@ value, log_prob = soft_value(actor, critics, obs, noise, alpha=0.5)
 expect("the values at alpha = 0.5", value, atol=1e-3)
 expect("the log-probabilities", log_prob, atol=1e-3)
 expect("the values' slopes in the actor's weights", gradient(value, actor), atol=1e-3)
+expect("the log-probabilities' slopes in them", gradient(log_prob, actor), atol=1e-3)
 ### BEGIN HIDDEN TESTS
 actor, critics, obs = toy_actor(rng, outputs=4), toy_critics(rng, 2, motors=2), toy_batch(rng, rows=5).obs
 noise = torch.tensor(rng.uniform(-0.4, 0.4, (5, 2)), dtype=torch.float32)
@@ -1476,6 +1593,10 @@ swap("obs, action)", "obs, action.detach())")
 # %% mistake="soft_value"
 """The bonus is detached, so the actor cannot feel that a wider bell would earn more of it."""
 swap("alpha * log_prob", "alpha * log_prob.detach()")
+
+# %% mistake="soft_value"
+"""The log-probabilities that you return are detached. Leave them their slopes: a caller that wants none can detach them."""
+swap("log_prob, log_prob", "log_prob, log_prob.detach()")
 
 # %% alternative="soft_value"
 
@@ -1632,6 +1753,21 @@ swap("    descend(agent.alpha_optimizer, temperature_loss(agent.log_alpha, log_p
 """The target critics never move, so the next values would come from untrained networks for ever."""
 swap("    soft_update(agent.target_critics, agent.critics, settings.tau)", "")
 
+# %% mistake="sac_update"
+"""Only the first target critic moves. There are two now, and the second would stay untrained for ever."""
+swap("soft_update(agent.target_critics, agent.critics,", "soft_update(agent.target_critics[0], agent.critics[0],")
+
+# %% mistake="sac_update"
+"""The thermostat reads the log-probabilities from step 1, which belong to the next observations. Give it those from
+step 3."""
+swap("next_value, _ =", "next_value, log_prob =")
+swap("value, log_prob = soft_value(agent.actor, agent.critics", "value, _ = soft_value(agent.actor, agent.critics")
+
+# %% mistake="sac_update"
+"""One of your losses has no slopes. Only step 1 belongs under `no_grad`, and the temperature loss needs the tensor
+`agent.log_alpha`, since `alpha` is a bare number."""
+swap("temperature_loss(agent.log_alpha", "temperature_loss(alpha")
+
 # %% alternative="sac_update"
 
 
@@ -1673,10 +1809,13 @@ swing
 # %% claim
 last = screen.unwrapped.state
 assert np.cos(last[0]) > 0.9 and abs(last[1]) < 1
+assert gym.make("Pendulum-v1").reset(seed=3)[0][0] < -0.8
 
 # %% [markdown]
-# From the start at which random torques flailed, your agent swings the rod up and holds it there. Did the thermostat do
-# its job? We train three more agents, and note the temperature and the entropy after every round.
+# From the start at which random torques flailed, your agent swings the rod up and holds it there. The rod began low
+# down, which is costly, so this return may well be below −180. Our goal is an average, over easy starts and hard ones.
+#
+# Did the thermostat do its job? We train three more agents, and note the temperature and the entropy after every round.
 
 # %% experiment="thermostat"
 rng, (alphas, entropies) = np.random.default_rng(SEED), np.zeros((2, 3, 50))
@@ -1697,8 +1836,9 @@ assert alphas[:, -1].mean() < 0.5 * Settings().first_alpha
 
 # %% [markdown]
 # The young policy is more random than we asked, so the temperature falls. The entropy comes down, and stays near its
-# target. It need not sit exactly on it: as long as it is a little above, the thermostat goes on lowering the price.
-# Nobody had to write a schedule for exploration, as we did for ε.
+# target. Whenever it dips below, the temperature turns up again, which can leave a hump in the right-hand curve. While
+# it is a little above, the thermostat goes on lowering the price. Nobody had to write a schedule for exploration, as we
+# did for ε.
 #
 # Now make the experiment yours. `train_and_test(learn_pendulum(SEED, Settings(...)))` runs SAC with other settings. How
 # few steps of experience are enough, with fewer `copies`? What does a `target_entropy` of 0.6, near the most that is
