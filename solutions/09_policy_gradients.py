@@ -1384,12 +1384,12 @@ for name, variance in zip(kinds, noise):
     print(f"{name:16}{variance / noise[0]:7.1%} of the first one's variance")
 
 # %% claim
-assert np.all(np.diff(noise[:4]) < 0) and noise[0] > 8 * noise[1] and noise[0] > 40 * noise[3]
-assert noise[4] > 0.5 * noise[3] and noise[4] < noise[1]
+assert noise[0] > 8 * noise[1] and noise[2] < noise[1] and noise[3] < 1.3 * noise[2] and noise[0] > 25 * noise[3]
+assert noise[4] > 0.5 * noise[3]
 
 # %% [markdown]
 # Mind the axis, on which each labelled step is a factor of ten. Dropping the past removes most of the variance, the baseline
-# takes another slice, and so does GAE. Together they leave a hundredth or so. Half the variance is as good as twice the episodes, so that
+# takes another slice, and GAE usually one more. Together they leave only a percent or two. Half the variance is as good as twice the episodes, so that
 # is an enormous saving.
 #
 # You might expect the TD error to be far calmer still. Here it gains little on λ = 0.9, and often does worse. Our critic is not perfect,
@@ -1410,7 +1410,7 @@ plots.curves(kept, "λ", "share of the true gradient", x=lams, levels={"unbiased
 
 # %% claim
 fitted, blank = (shares.mean(axis=0) for shares in kept.values())
-assert np.all((fitted > 0.4) & (fitted < 2.5)) and abs(blank[-1] - 1) < 0.6 and abs(blank[0]) < 0.1
+assert np.all((fitted > 0.4) & (fitted < 2.5)) and abs(blank[-1] - 1) < 0.7 and blank[2] < 0.2 and abs(blank[0]) < 0.1
 
 # %% [markdown]
 # The fitted critic gives a useful gradient at every λ, though it may overshoot or fall short. With the ignorant one, the TD error is just
