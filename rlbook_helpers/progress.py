@@ -47,7 +47,10 @@ def training(
 
     with _patient() as interrupted:
         for done, item in enumerate(progress(items, "training"), 1):
-            yield item
+            try:
+                yield item
+            except GeneratorExit:  # the caller has left its loop
+                break
             if interrupted.is_set():
                 print(f"\nStopped early, after {done}. What was learned so far is kept.")
                 break

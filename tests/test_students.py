@@ -5,8 +5,10 @@ import io
 import json
 import re
 import signal
+import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote, urlparse
 
 import gymnasium as gym
@@ -166,3 +168,16 @@ def test_an_interrupt_ends_training_and_keeps_what_was_learned(capsys):
         returns.append(episode)
     assert returns == [0, 1, 2, 3] and "Stopped early" in capsys.readouterr().out
     assert signal.getsignal(signal.SIGINT) is before
+
+
+def test_a_loop_that_breaks_still_draws_its_whole_curve(monkeypatch):
+    module, returns, drawn = sys.modules["rlbook_helpers.progress"], [], []
+    monkeypatch.setattr(module, "get_ipython", lambda: True)
+    monkeypatch.setattr(
+        module, "display", lambda *_, **__: SimpleNamespace(update=lambda _: drawn.append(len(returns)))
+    )
+    for episode in training(range(100), returns):
+        returns.append(episode)
+        if episode == 2:
+            break
+    assert drawn[-1] == 3
