@@ -7,12 +7,13 @@
 # experience?**
 #
 # The answer is **proximal policy optimisation**, or **PPO**. *Proximal* means "nearby": learn all that you can from the
-# batch, but stay near the policy that collected it. PPO is the method that many practitioners try first, on robots, on games
-# and, as you will see in chapter 19, on language models. You will build all of it, meet Gymnasium's own way of running many
-# environments at once, and teach the lunar lander to land in a matter of seconds.
+# batch, but stay near the policy that collected it. PPO is the method that many practitioners try first, on robots, on
+# games and, as you will see in chapter 19, on language models. You will build all of it, meet Gymnasium's own way of
+# running many environments at once, and teach the lunar lander to land in a matter of seconds.
 #
-# **You need** KL divergence from the primer, importance sampling from chapter 5, networks from chapter 8, and advantages,
-# GAE and the entropy bonus from chapter 9. There is a reminder of each. **It takes** about three and a half hours.
+# **You need** KL divergence from the primer, importance sampling from chapter 5, networks from chapter 8, and
+# advantages, GAE and the entropy bonus from chapter 9. There is a reminder of each. **It takes** about three and a half
+# hours.
 
 # %% given="imports"
 import copy
@@ -54,10 +55,10 @@ gae = earlier("09_policy_gradients")
 # %% [markdown]
 # ## Why steps must be small
 #
-# Here is a task small enough to solve by hand. A walker comes to two forks in thick fog. She earns 1 if she turns right at
-# the first and then left at the second. A wrong turn ends the episode with nothing. In the fog the forks look alike, so her
-# whole policy is one number: the probability $p$ of turning right. (A network is in a mild fog too. Its weights are shared, so
-# it cannot change its mind in one state without changing it in others.)
+# Here is a task small enough to solve by hand. A walker comes to two forks in thick fog. She earns 1 if she turns right
+# at the first and then left at the second. A wrong turn ends the episode with nothing. In the fog the forks look alike,
+# so her whole policy is one number: the probability $p$ of turning right. (A network is in a mild fog too. Its weights
+# are shared, so it cannot change its mind in one state without changing it in others.)
 
 # %% experiment="forks_picture"
 places = {"fork 1": (0, 1), "fork 2": (1.5, 1), "home": (3, 1), "lost": (0.75, 0)}
@@ -66,33 +67,34 @@ turns += [("fork 1", "lost", "left"), ("fork 2", "lost", "right")]
 plots.graph(places, turns, notes={"home": "reward 1", "lost": "reward 0"}, ends=["home", "lost"], size=(6, 2.8))
 
 # %% [markdown]
-# Her expected return is $p\,(1 - p)$, which is largest at $p = 0.5$. Say that she has $p = 0.2$, and so a return of 0.16.
-# Nearly all her failures are left turns at the first fork, so a batch of her episodes says loudly: *turn right more often!*
-# That is good advice. But suppose that she takes gradient step after gradient step on this one batch. The batch never changes, and
-# so neither does its advice. She ends at $p = 1$, where she always goes wrong at the second fork, and earns nothing.
+# Her expected return is $p\,(1 - p)$, which is largest at $p = 0.5$. Say that she has $p = 0.2$, and so a return of
+# 0.16. Nearly all her failures are left turns at the first fork, so a batch of her episodes says loudly: *turn right
+# more often!* That is good advice. But suppose that she takes gradient step after gradient step on this one batch. The
+# batch never changes, and so neither does its advice. She ends at $p = 1$, where she always goes wrong at the second
+# fork, and earns nothing.
 #
-# It gets worse. In fitting a curve, the data stay put, and the next step can mend a bad one. Here the policy collects its
-# own data. At $p = 1$ she never tries turning left again, so no later batch can tell her what she has lost.
+# It gets worse. In fitting a curve, the data stay put, and the next step can mend a bad one. Here the policy collects
+# its own data. At $p = 1$ she never tries turning left again, so no later batch can tell her what she has lost.
 #
 # ### Asking an old batch about a new policy
 #
-# Let us make "the batch's advice" exact. It was collected by the **old policy** $\pi_\text{old}$. Each of its steps $t$ has a
-# state $s_t$, an action $a_t$ and an **advantage** $A_t$: how much better that action turned out than was usual there. We want to
-# know how good a changed policy $\pi$ would be, without running it.
+# Let us make "the batch's advice" exact. It was collected by the **old policy** $\pi_\text{old}$. Each of its steps $t$
+# has a state $s_t$, an action $a_t$ and an **advantage** $A_t$: how much better that action turned out than was usual
+# there. We want to know how good a changed policy $\pi$ would be, without running it.
 #
-# Chapter 5 has the tool, importance sampling. If the old policy took an action with probability 0.2, and the new one would take
-# it with 0.3, then the new one would meet that step $0.3 / 0.2 = 1.5$ times as often. So we weight each step by its
-# **probability ratio** $\rho$ (*rho*), and take the mean over the batch:
+# Chapter 5 has the tool, importance sampling. If the old policy took an action with probability 0.2, and the new one
+# would take it with 0.3, then the new one would meet that step $0.3 / 0.2 = 1.5$ times as often. So we weight each step
+# by its **probability ratio** $\rho$ (*rho*), and take the mean over the batch:
 #
 # $$\rho_t = \frac{\pi(a_t \mid s_t)}{\pi_\text{old}(a_t \mid s_t)}, \qquad\qquad L = \operatorname{mean}_t\big(\rho_t\, A_t\big).$$
 #
-# $L$ is called the **surrogate objective**, because it stands in for the true gain in return. It grows when good actions become
-# likelier and bad ones rarer. Before the first update every ratio is 1, and the gradient of $L$ is exactly chapter 9's
-# policy gradient, since the slope of $\rho$ is $\rho$ times the slope of $\ln \pi$.
+# $L$ is called the **surrogate objective**, because it stands in for the true gain in return. It grows when good
+# actions become likelier and bad ones rarer. Before the first update every ratio is 1, and the gradient of $L$ is
+# exactly chapter 9's policy gradient, since the slope of $\rho$ is $\rho$ times the slope of $\ln \pi$.
 
 # %% [markdown] exercise="probability_ratio" title="the probability ratio" points=1 minutes=4
-# Our networks give log-probabilities. Return $\rho$ for each row, even where both probabilities are too small for a float to
-# hold. The gradient must reach `log_prob`, and must not reach `old_log_prob`, which is a fact about the past.
+# Our networks give log-probabilities. Return $\rho$ for each row, even where both probabilities are too small for a
+# float to hold. The gradient must reach `log_prob`, and must not reach `old_log_prob`, which is a fact about the past.
 #
 # Hint: what becomes of a quotient under a logarithm?
 # It becomes a difference. Subtract first, and undo the logarithm last.
@@ -153,8 +155,8 @@ def probability_ratio(log_prob, old_log_prob):
 
 
 # %% [markdown]
-# How far can the surrogate be trusted? We let the walker play 20,000 episodes with $p = 0.2$, and use your ratios to predict
-# her return for every other $p$. For once we can lay the exact answer beside the prediction.
+# How far can the surrogate be trusted? We let the walker play 20,000 episodes with $p = 0.2$, and use your ratios to
+# predict her return for every other $p$. For once we can lay the exact answer beside the prediction.
 
 # %% experiment="surrogate"
 CHOICES = np.linspace(0.01, 0.99, 99)  # the new policies that we ask about
@@ -186,11 +188,13 @@ exact, promised = promise.values()
 assert np.abs(exact - promised)[14:25].max() < 0.02 and 0.58 < promised[-1] < 0.7 and np.all(np.diff(promised) > 0)
 
 # %% [markdown]
-# Near 0.2 the two agree. Far away the surrogate promises more than 0.6 for a policy that earns next to nothing. More episodes
-# would not help. The ratios correct for the new policy's *actions*, but the batch still holds the old policy's *states* and
-# advantages. It has the walker at the second fork in one episode of five, while the new policy would be there every time.
+# Near 0.2 the two agree. Far away the surrogate promises more than 0.6 for a policy that earns next to nothing. More
+# episodes would not help. The ratios correct for the new policy's *actions*, but the batch still holds the old policy's
+# *states* and advantages. It has the walker at the second fork in one episode of five, while the new policy would be
+# there every time.
 #
-# So the surrogate is a map that is good only close to home. The neighbourhood in which we believe it is called a **trust region**.
+# So the surrogate is a map that is good only close to home. The neighbourhood in which we believe it is called a
+# **trust region**.
 #
 # ### How far has the policy moved?
 #
@@ -200,12 +204,13 @@ assert np.abs(exact - promised)[14:25].max() < 0.02 and 0.58 < promised[-1] < 0.
 #
 # $$\operatorname{KL}(\pi_\text{old} \,\|\, \pi) = \sum_a \pi_\text{old}(a) \ln \frac{\pi_\text{old}(a)}{\pi(a)},$$
 #
-# which is 0 if nothing has changed, and grows as the policies part. For the walker, going from 0.2 to 0.25 is a KL of 0.007, and
-# going to 0.99 is a KL of 2.9.
+# which is 0 if nothing has changed, and grows as the policies part. For the walker, going from 0.2 to 0.25 is a KL of
+# 0.007, and going to 0.99 is a KL of 3.2.
 #
-# This sum is the expected value of $-\ln \rho$ over the old policy's actions, and our batch is a sample of just those. So the mean
-# of $-\ln \rho$ estimates it. But that estimate is noisy, and often comes out negative. A trick mends it. The expected ratio
-# is $\sum_a \pi_\text{old}(a) \cdot \pi(a) / \pi_\text{old}(a) = 1$, so adding $\rho - 1$ changes nothing on average:
+# This sum is the expected value of $-\ln \rho$ over the old policy's actions, and our batch is a sample of just those.
+# So the mean of $-\ln \rho$ estimates it. But that estimate is noisy, and often comes out negative. A trick mends it.
+# The expected ratio is $\sum_a \pi_\text{old}(a) \cdot \pi(a) / \pi_\text{old}(a) = 1$, so adding $\rho - 1$ changes
+# nothing on average:
 #
 # $$\operatorname{KL} \approx \operatorname{mean}_t\big(\rho_t - 1 - \ln \rho_t\big).$$
 #
@@ -281,21 +286,21 @@ assert plain.std() > 4 * steady.std() and np.mean(plain < 0) > 0.08
 #
 # $$\text{make } L \text{ as large as possible, while the mean KL stays below a limit, such as } 0.01.$$
 #
-# Behind it stands a theorem: the true gain is at least the surrogate's gain, less a penalty that grows with the KL. So a
-# small enough step that raises the exact surrogate cannot make the policy worse. TRPO works well, but an optimiser such as
-# Adam knows nothing of limits. TRPO needs machinery of its own, which works out how the KL curves in each direction, and then
-# shortens the step until it fits.
+# Behind it stands a theorem: the true gain is at least the surrogate's gain, less a penalty that grows with the KL. So
+# as long as the surrogate gains more than that penalty, the policy cannot get worse. TRPO works well, but an optimiser
+# such as Adam knows nothing of limits. TRPO needs machinery of its own, which works out how the KL curves in each
+# direction, and then shortens the step until it fits.
 #
-# PPO (2017) gets much the same effect with one line. It does not forbid a large change. It just **stops paying for one**. Choose
-# a width $\epsilon$, usually 0.2, which we call `clip` (it has nothing to do with ε-greedy). To **clip** a ratio is to move it
-# to the nearest point between $1 - \epsilon$ and $1 + \epsilon$. Each step of the batch then counts for the smaller of two
-# amounts, one with its real ratio and one with its clipped ratio:
+# PPO (2017) gets much the same effect with one line. It does not forbid a large change. It just **stops paying for
+# one**. Choose a width $\epsilon$, usually 0.2, which we call `clip` (it has nothing to do with ε-greedy). To **clip**
+# a ratio is to move it to the nearest point between $1 - \epsilon$ and $1 + \epsilon$. Each step of the batch then
+# counts for the smaller of two amounts, one with its real ratio and one with its clipped ratio:
 #
 # $$L^\text{clip} = \operatorname{mean}_t\ \min\!\Big(\rho_t\, A_t,\ \ \operatorname{clip}(\rho_t,\, 1 - \epsilon,\, 1 + \epsilon)\, A_t\Big).$$
 #
-# Take a good action, with $A = 2$. At $\rho = 1.1$ both amounts are 2.2. At $\rho = 1.5$ they are 3 and $1.2 \times 2 = 2.4$, so it
-# counts for 2.4. At $\rho = 5$ it still counts for 2.4. Making this action yet likelier earns nothing, so its gradient is 0, and it
-# stops pulling on the weights.
+# Take a good action, with $A = 2$. At $\rho = 1.1$ both amounts are 2.2. At $\rho = 1.5$ they are 3 and
+# $1.2 \times 2 = 2.4$, so it counts for 2.4. At $\rho = 5$ it still counts for 2.4. Making this action yet likelier
+# earns nothing, so its gradient is 0, and it stops pulling on the weights.
 
 # %% [markdown] exercise="clip_by_hand" title="clipping by hand" points=1 minutes=5
 # With $\epsilon = 0.2$, what does each of these three steps count for? Return the three numbers as a list.
@@ -305,7 +310,8 @@ assert plain.std() > 4 * steady.std() and np.mean(plain < 0) > 0.08
 # 3. A bad action that has become likelier: $A = -2$ and $\rho = 1.5$.
 #
 # Hint: in which order do I work?
-# Clip the ratio. Multiply both ratios by the advantage. Only then take the smaller, and remember that −5 is smaller than −4.
+# Clip the ratio. Multiply both ratios by the advantage. Only then take the smaller, and remember that −5 is smaller
+# than −4.
 
 
 # %% answer="clip_by_hand"
@@ -332,12 +338,13 @@ swap("[1.0, -1.6, -3.0]", "[1.0, -1.0, -2.4]")
 swap("[1.0, -1.6, -3.0]", "[1.0, -1.0, -3.0]")
 
 # %% [markdown]
-# The minimum makes the objective a pessimist. A change for the better is credited only up to the clip, while a change for the worse
-# is charged in full. So if an action has drifted the wrong way, its gradient is still there to bring it back.
+# The minimum makes the objective a pessimist. A change for the better is credited only up to the clip, while a change
+# for the worse is charged in full. So if an action has drifted the wrong way, its gradient is still there to bring it
+# back.
 
 # %% [markdown] exercise="clipped_loss" title="the clipped objective" points=3 minutes=8
-# Optimisers go downhill, so return $-L^\text{clip}$, as a tensor that holds one number. The gradient must reach `ratio`, and
-# must not reach `advantage`.
+# Optimisers go downhill, so return $-L^\text{clip}$, as a tensor that holds one number. The gradient must reach
+# `ratio`, and must not reach `advantage`.
 #
 # Hint: which torch functions do I need?
 # `x.clamp(low, high)` clips, and `torch.minimum(a, b)` takes the smaller of two tensors, entry by entry.
@@ -411,10 +418,11 @@ def clipped_loss(ratio, advantage, clip):
 
 
 # %% [markdown]
-# The left panel below shows what your function pays for one step, and the right one what it makes of the walker's batch. The
-# clipped objective has a summit a little way from the old policy, in the right direction. However many gradient steps we take, we end
-# up there, and then collect a new batch. Move `old p` along, and see how the summit leads towards 0.5 from either side.
-# Then set `old p` to 0.8 and `clip` to 0.8, and see a wide clip leap far beyond the best policy.
+# The left panel below shows what your function pays for one step, and the right one what it makes of the walker's
+# batch. The clipped objective has a summit a little way from the old policy, in the right direction. However many
+# gradient steps we take, we end up there, and then collect a new batch. Move `old p` along, and see how the summit
+# leads towards 0.5 from either side. Then set `old p` to 0.4 and `clip` to 0.8. So wide a clip leaps over the best
+# policy, to one that is worse than the old.
 
 
 # %% experiment="explore_clip"
@@ -442,14 +450,14 @@ def summit(old_p, clip):
 
 
 assert all(0 < (summit(p, 0.2) - p) * np.sign(0.5 - p) < 0.2 for p in choices["old_p"])
-assert summit(0.8, 0.8) < 0.3
+assert summit(0.4, 0.8) > 0.65
 
 # %% [markdown]
 # ### A batch can also be wrong by chance
 #
-# The walker's batch was huge. Real batches are small and noisy, which is a second reason not to follow one too far. Take a bandit
-# whose two arms pay 0 and 1 on average, with a standard deviation of 3. In 16 pulls the worse arm will often look
-# better. We train 500 separate learners, side by side in one tensor, in each of three ways.
+# The walker's batch was huge. Real batches are small and noisy, which is a second reason not to follow one too far.
+# Take a bandit whose two arms pay 0 and 1 on average, with a standard deviation of 3. In 16 pulls the worse arm will
+# often look better. We train 500 separate learners, side by side in one tensor, in each of three ways.
 
 # %% experiment="noisy_bandit"
 NO_CLIP = 1e6  # so wide that it never acts
@@ -483,36 +491,40 @@ for (name, runs), ax in zip(gamblers.items(), plots.panels(3, sharey=True)):
 # %% claim
 timid, rash, clipped = gamblers.values()
 assert clipped[:, -1].mean() > max(timid[:, -1].mean(), rash[:, -1].mean()) + 0.03
-assert np.mean(rash[:, -1] < 0.1) > 0.05 and max(np.mean(runs[:, -1] < 0.1) for runs in (timid, clipped)) < 0.02
-assert rash[:, 2].mean() > clipped[:, 2].mean()
+assert 0.12 < np.mean(rash[:, -1] < 0.1) < 0.3 and max(np.mean(runs[:, -1] < 0.1) for runs in (timid, clipped)) < 0.02
+assert np.mean(np.abs(np.diff(rash)).max(axis=1) > 0.8) > 0.15 and np.abs(np.diff(clipped)).max() < 0.4
+assert abs(rash[:, -5:].mean() - rash[:, 10:15].mean()) < 0.08
 
 # %% [markdown]
-# Each grey line is one learner. With one step a batch they are safe but slow. With 50 unclipped steps they stake nearly everything on
-# the first few batches. Most are lucky, but the rest settle on the worse arm, and hardly ever try the other again. The clipped
-# learners take just as many steps, yet no single batch can carry them far, so the luck has time to even out.
+# Each grey line is one learner. With one step a batch they are safe but slow. With 50 unclipped steps they stake
+# everything on each batch. One lucky pull can throw a learner from one extreme to the other, so at any time about a
+# fifth of them are sure of the wrong arm, and their mean stops improving. The clipped learners take just as many steps,
+# yet no single batch can carry them far, so the luck has time to even out.
 
 # %% [markdown] written="clip_question" title="what the clip does not promise" points=2
-# A friend says: "With `clip = 0.2`, no ratio can ever leave the range from 0.8 to 1.2, so the `min` in the formula is needless."
-# Give a way in which a ratio can leave that range all the same. Then say what would happen to a bad action whose ratio has reached 1.5,
-# with the `min` and without it.
+# A friend says: "With `clip = 0.2`, no ratio can ever leave the range from 0.8 to 1.2, so the `min` in the formula is
+# needless." Give a way in which a ratio can leave that range all the same. Then say what would happen to a bad action
+# whose ratio has reached 1.5, with the `min` and without it.
 #
 # ### BEGIN SOLUTION
-# The clip changes the objective, and puts no limit on the policy. Once a step's ratio has passed the clip, that step stops pulling,
-# but the others go on moving the shared weights, and they can carry it further, or the wrong way. A single large gradient step can also
-# jump over the edge. With the `min`, a bad action at 1.5 counts with its real ratio, so its gradient makes it rarer again. Without the
-# `min`, its ratio is clipped to the constant 1.2, its gradient is 0, and the damage stays.
+# The clip changes the objective, and puts no limit on the policy. Once a step's ratio has passed the clip, that step
+# stops pulling, but the others go on moving the shared weights, and they can carry it further, or the wrong way. A
+# single large gradient step can also jump over the edge. With the `min`, a bad action at 1.5 counts with its real
+# ratio, so its gradient makes it rarer again. Without the `min`, its ratio is clipped to the constant 1.2, its gradient
+# is 0, and the damage stays.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
-# - 1 point: the clip only removes a step's own gradient; shared weights, a large step or Adam's momentum can still move its ratio.
+# - 1 point: the clip only removes a step's own gradient; shared weights, a large step or Adam's momentum can still move
+#   its ratio.
 # - 1 point: with the minimum the gradient lowers the action's probability, and without it the gradient is 0.
 # ### END MARK SCHEME
 
 # %% [markdown]
 # ## Gymnasium's vector environments
 #
-# We have the objective, and now we need the batches. In chapters 8 and 9, `EnvBatch` ran many copies of an environment, and quietly
-# restarted each one when its episode ended. That was this course's helper. Elsewhere you will use what it is built on, a
-# **vector environment**:
+# We have the objective, and now we need the batches. In chapters 8 and 9, `EnvBatch` ran many copies of an environment,
+# and quietly restarted each one when its episode ended. That was this course's helper. Elsewhere you will use what it
+# is built on, a **vector environment**:
 #
 # ```python
 # envs = gym.make_vec("LunarLander-v3", num_envs=32)
@@ -520,10 +532,10 @@ assert rash[:, 2].mean() > clipped[:, 2].mean()
 # next_obs, reward, terminated, truncated, info = envs.step(action)
 # ```
 #
-# It looks like a single environment, but each array has a row for each copy. You never call `reset` again, since that would
-# restart *all* the copies. Each restarts by itself, which is called **autoreset**, and it matters exactly *when*. Let us watch two
-# scripted copies. The first goes through the observations 10, 11 and 12, and terminates. The second goes from 20 to 23, and is
-# truncated. Every step pays 1.
+# It looks like a single environment, but each array has a row for each copy. You never call `reset` again, since that
+# would restart *all* the copies. Each restarts by itself, which is called **autoreset**, and it matters exactly *when*.
+# Let us watch two scripted copies. The first goes through the observations 10, 11 and 12, and terminates. The second
+# goes from 20 to 23, and is truncated. Every step pays 1.
 
 
 # %% given="scripted_copies"
@@ -558,22 +570,25 @@ assert [seen[2][1], seen[3][1]] == ["22 → 23, reward 1, truncated", "23 → 20
 assert [len(one.actions) for one in envs.envs] == [4, 5]
 
 # %% [markdown]
-# Follow copy 0. Step 1 ends its episode, and returns the true last observation, 12. That is welcome, since after a truncation we
-# need that observation's value. Now look at step 2: *12 → 10, reward 0*. The script has no such move. The vector environment
-# **ignored our action, and spent this call on the reset**. It returned the new episode's first observation, a reward of 0, and
-# `False` for both endings. Copy 1 does the same at step 3.
+# Follow copy 0. Step 1 ends its episode, and returns the true last observation, 12. That is welcome, since after a
+# truncation we need that observation's value. Now look at step 2: *12 → 10, reward 0*. The script has no such move. The
+# vector environment **ignored our action, and spent this call on the reset**. It returned the new episode's first
+# observation, a reward of 0, and `False` for both endings. Copy 1 does the same at step 3.
 #
-# This is **next-step autoreset**, the default since Gymnasium 1.0. Let us call such a row a **reset step**. Nothing in the row marks it
-# out, and an agent that learns from it believes that a crashed lander can be whisked back into the sky for free. The only
-# way to know one is to remember: *a step is a reset step if the same copy's previous step was terminated or truncated.*
+# This is **next-step autoreset**, the default since Gymnasium 1.0. Let us call such a row a **reset step**. Nothing in
+# the row marks it out, and an agent that learns from it believes that a crashed lander can be whisked back into the sky
+# for free. The only way to know one is to remember: *a step is a reset step if the same copy's previous step was
+# terminated or truncated.*
 #
-# Take care with code that you find elsewhere. Before version 1.0, the reset happened within the step that ended the episode, and the
-# last observation was tucked away in `info`. That is **same-step** autoreset, which `EnvBatch` asks for. A loop written for it runs
-# under the new default with no error message, and learns from the reset steps. `envs.metadata["autoreset_mode"]` tells you which kind you have.
+# Take care with code that you find elsewhere. Before version 1.0, the reset happened within the step that ended the
+# episode, and the last observation was tucked away in `info`. That is **same-step** autoreset, which `EnvBatch` asks
+# for. A loop written for it runs under the new default with no error message, and learns from the reset steps.
+# `envs.metadata["autoreset_mode"]` tells you which kind you have.
 
 # %% [markdown] exercise="reset_steps_by_hand" title="spot the reset steps" points=1 minutes=3
-# A copy has just been reset by `envs.reset`. Its first episode takes 3 actions and terminates. Its second takes 2 and is truncated,
-# and its third takes 4 and terminates. Number the calls of `envs.step` from 0, as above. Which three are reset steps?
+# A copy has just been reset by `envs.reset`. Its first episode takes 3 actions and terminates. Its second takes 2 and
+# is truncated, and its third takes 4 and terminates. Number the calls of `envs.step` from 0, as above. Which three are
+# reset steps?
 #
 # Hint: how do I keep count?
 # Write a row of boxes, numbered from 0. Fill in the first episode's actions, then its reset step, and so on.
@@ -605,12 +620,12 @@ swap("[3, 6, 11]", "[4, 7, 12]")
 # %% [markdown]
 # ### The rollout
 #
-# As in A2C, a **rollout** is a fixed number of steps from every copy, in arrays with a row for each step and a column for each copy. We cannot
-# leave the reset steps out yet, since they come at different times in different copies, and the arrays would have holes. So we keep
-# them, and add an array `real`, which is `False` at a reset step.
+# As in A2C, a **rollout** is a fixed number of steps from every copy, in arrays with a row for each step and a column
+# for each copy. We cannot leave the reset steps out yet, since they come at different times in different copies, and
+# the arrays would have holes. So we keep them, and add an array `real`, which is `False` at a reset step.
 #
-# A rollout stops in the middle of its episodes, and the next one goes on from there. So the collector must remember two things between
-# calls: what each copy sees now, and whether its last step ended an episode.
+# A rollout stops in the middle of its episodes, and the next one goes on from there. So the collector must remember two
+# things between calls: what each copy sees now, and whether its last step ended an episode.
 
 
 # %% given="rollout"
@@ -627,11 +642,13 @@ class Rollout(NamedTuple):
 
 
 # %% [markdown] exercise="collector" title="collect a rollout" points=4 minutes=15
-# Complete `collect`. In each of `steps` steps, ask `policy` for the actions, step the environments, and append to `rows` a tuple of that
-# step's seven arrays, in the order of `Rollout`. The last line, which is given, stacks them. Keep `self.obs` and `self.ended` up to date.
+# Complete `collect`. In each of `steps` steps, ask `policy` for the actions, step the environments, and append to
+# `rows` a tuple of that step's seven arrays, in the order of `Rollout`. The last line, which is given, stacks them.
+# Keep `self.obs` and `self.ended` up to date.
 #
 # Hint: what is `real` for this step?
-# The opposite of `self.ended`, as it was *before* this step. For arrays of True and False, `~a` is "not a", and `a | b` is "a or b".
+# The opposite of `self.ended`, as it was *before* this step. For arrays of True and False, `~a` is "not a", and `a | b`
+# is "a or b".
 #
 # Hint: what do I do when an episode ends?
 # Only note it. The next call of `step` does the reset, and its `next_obs` is the new episode's first observation.
@@ -740,9 +757,9 @@ swap("rows.append((", "rows.append(Rollout(")
 # %% [markdown]
 # ## From a rollout to samples
 #
-# As in chapter 9, the **actor** is a network that gives a logit for each action, and the **critic** is one that gives a state's value.
-# PPO has many settings, so we keep them together. The values are those for the lander, and each is explained where it is first used.
-# `Settings(clip=0.1)` makes a set that differs in one of them.
+# As in chapter 9, the **actor** is a network that gives a logit for each action, and the **critic** is one that gives a
+# state's value. PPO has many settings, so we keep them together. The values are those for the lander, and each is
+# explained where it is first used. `Settings(clip=0.1)` makes a set that differs in one of them.
 
 
 # %% given="settings"
@@ -758,8 +775,9 @@ class Settings:
     clip: float = 0.2
     value_weight: float = 0.5
     entropy_bonus: float = 0.01
-    learning_rate: float = 2e-3  # at the start
-    cooling_rounds: int = 150  # in which the learning rate falls to a tenth
+    actor_lr: float = 2e-3  # the learning rates at the start
+    critic_lr: float = 6e-3
+    cooling_rounds: int = 180  # in which they fall to a tenth
 
 
 class Samples(NamedTuple):
@@ -775,26 +793,27 @@ class Samples(NamedTuple):
 # %% [markdown]
 # ### Advantages and targets
 #
-# Your `gae` turns a rollout into advantages. It adds up the TD errors that follow each step, fading by $\gamma\lambda$, and stops at the end
-# of an episode. That stop is just what we need. A reset step gets a meaningless advantage, but it comes straight after an
-# ending, so no real step's sum reaches it.
+# Your `gae` turns a rollout into advantages. It adds up the TD errors that follow each step, fading by $\gamma\lambda$,
+# and stops at the end of an episode. That stop is just what we need. A reset step gets a meaningless advantage, but it
+# comes straight after an ending, so no real step's sum reaches it.
 #
-# The critic needs a **target** to learn from. An advantage says how much better things went than the critic expected, so adding it to what
-# the critic expected gives a better estimate: a value of 3 and an advantage of 0.5 make a target of 3.5. With $V$ for the critic,
+# The critic needs a **target** to learn from. An advantage says how much better things went than the critic expected,
+# so adding it to what the critic expected gives a better estimate: a value of 3 and an advantage of 0.5 make a target
+# of 3.5. With $V$ for the critic,
 #
 # $$\text{target}_t = V(s_t) + A_t.$$
 #
-# One practical matter remains. The lander's returns run to hundreds, while a new network gives numbers near 0, and would take
-# many steps to grow so far. So we multiply all rewards by `reward_scale`. That changes the unit of the values, and leaves the best
-# policy as it was.
+# One practical matter remains. The lander's returns run to hundreds, while a new network gives numbers near 0, and
+# would take many steps to grow so far. So we multiply all rewards by `reward_scale`. That changes the unit of the
+# values, and leaves the best policy as it was.
 
 # %% [markdown] exercise="advantages_and_targets" title="advantages and targets" points=3 minutes=10
-# Return the advantage and the target of every step, reset steps included. Get the values of `rollout.obs` and of `rollout.next_obs`
-# from the critic, scale the rewards, and call `gae`. Leave the rollout as it is.
+# Return the advantage and the target of every step, reset steps included. Get the values of `rollout.obs` and of
+# `rollout.next_obs` from the critic, scale the rewards, and call `gae`. Leave the rollout as it is.
 #
 # Hint: how do I get the values as an array?
-# A network accepts any number of leading axes. So `critic(floats(rollout.obs))` has the shape (steps, copies, 1), and `[..., 0]`
-# drops the last axis. Do it under `with torch.no_grad():`, and finish with `.numpy()`.
+# A network accepts any number of leading axes. So `critic(floats(rollout.obs))` has the shape (steps, copies, 1), and
+# `[..., 0]` drops the last axis. Do it under `with torch.no_grad():`, and finish with `.numpy()`.
 
 
 # %% answer="advantages_and_targets"
@@ -885,14 +904,16 @@ def advantages_and_targets(rollout, critic, settings):
 # %% [markdown]
 # ### Normalising the advantages
 #
-# Early on, when landers crash, advantages are large. Later, when one smooth landing is compared with another, they are tiny. We
-# would like the actor's loss to keep the same size throughout, so that one set of settings suits the whole run. So we **normalise** the
-# advantages of each rollout, as chapter 9's `standardised` did for you: subtract their mean, and divide by their standard deviation.
+# Early on, when landers crash, advantages are large. Later, when one smooth landing is compared with another, they are
+# tiny. We would like the actor's loss to keep the same size throughout, so that one set of settings suits the whole
+# run. So we **normalise** the advantages of each rollout, as chapter 9's `standardised` did for you: subtract their
+# mean, and divide by their standard deviation.
 #
 # $$A_t \leftarrow \frac{A_t - \operatorname{mean}(A)}{\operatorname{std}(A) + 10^{-8}}.$$
 #
-# The advantages 1 and 5 have the mean 3 and the standard deviation 2, and become −1 and 1. So do 100 and 500. Subtracting the mean is
-# one more baseline, and dividing only changes the scale. The tiny number prevents a division by zero when all are equal.
+# The advantages 1 and 5 have the mean 3 and the standard deviation 2, and become −1 and 1. So do 100 and 500.
+# Subtracting the mean is one more baseline, and dividing only changes the scale. The tiny number prevents a division by
+# zero when all are equal.
 
 # %% [markdown] exercise="normalise" title="normalise" points=1 minutes=3
 # Return the normalised advantages as a new array. Use the standard deviation as NumPy's `std` gives it.
@@ -948,16 +969,17 @@ def normalise(advantage):
 # %% [markdown]
 # ### Dropping the reset steps
 #
-# Once the advantages are known, the order of the steps no longer matters, and we can throw the reset steps away. Indexing with
-# an array of True and False does it in one go. If `real` has the shape (64, 32), and 12 of its entries are `False`, then
-# `rollout.action[rollout.real]` is a flat array of the other 2,036 actions, and `rollout.obs[rollout.real]` has 2,036 rows.
+# Once the advantages are known, the order of the steps no longer matters, and we can throw the reset steps away.
+# Indexing with an array of True and False does it in one go. If `real` has the shape (64, 32), and 12 of its entries
+# are `False`, then `rollout.action[rollout.real]` is a flat array of the other 2,036 actions, and
+# `rollout.obs[rollout.real]` has 2,036 rows.
 #
-# This is also the moment to note each action's log-probability. The actor has not changed since it chose them, so it is still
-# the old policy. We keep the numbers, and need no copy of the network.
+# This is also the moment to note each action's log-probability. The actor has not changed since it chose them, so it is
+# still the old policy. We keep the numbers, and need no copy of the network.
 
 # %% [markdown] exercise="make_samples" title="make the samples" points=3 minutes=10
-# Set the five variables that the last line needs, with a row for each real step, in the order that indexing with `rollout.real`
-# gives. Normalise the advantages, but not the targets. The reset steps must have no part in anything.
+# Set the five variables that the last line needs, with a row for each real step, in the order that indexing with
+# `rollout.real` gives. Normalise the advantages, but not the targets. The reset steps must have no part in anything.
 #
 # Hint: in which order do I work?
 # First `advantages_and_targets`, which needs the whole rollout. Then keep the real rows. Normalise last.
@@ -1030,12 +1052,13 @@ def make_samples(rollout, actor, critic, settings):
 #
 # ### Minibatches
 #
-# A rollout of the lander gives about 2,000 samples. We shuffle them, deal them into 8 **minibatches**, and take a gradient step on
-# each. One such pass through all the samples is an **epoch**. With 6 epochs we get 48 steps from a rollout, where A2C's actor got one.
-# The shuffle matters, since neighbouring rows come from the same moment, and a minibatch should be a fair sample of the whole.
+# A rollout of the lander gives about 2,000 samples. We shuffle them, deal them into 8 **minibatches**, and take a
+# gradient step on each. One such pass through all the samples is an **epoch**. With 6 epochs we get 48 steps from a
+# rollout, where A2C's actor got one. The shuffle matters, since neighbouring rows come from the same moment, and a
+# minibatch should be a fair sample of the whole.
 #
-# A friend has written this part. Her agent runs without an error, and learns nothing. So she tries a test that every PPO should pass:
-# *before the first gradient step, every ratio must be 1.*
+# A friend has written this part. Her agent runs without an error, and learns nothing. So she tries a test that every
+# PPO should pass: *before the first gradient step, every ratio must be 1.*
 
 
 # %% experiment="friends_code"
@@ -1056,8 +1079,9 @@ print("Some ratios before any learning:", her_ratios.detach().numpy()[:8].round(
 assert (her_ratios[:8] - 1).abs().max() > 0.005
 
 # %% [markdown] exercise="minibatches" title="find the bug" points=2 minutes=8
-# The actor has not changed, and yet the ratios are not 1. Find out why, and write a version that works. Every sample must be in
-# exactly one of the `count` minibatches, whose sizes differ by at most 1. Shuffle with `rng`, and leave `samples` as it is.
+# The actor has not changed, and yet the ratios are not 1. Find out why, and write a version that works. Every sample
+# must be in exactly one of the `count` minibatches, whose sizes differ by at most 1. Shuffle with `rng`, and leave
+# `samples` as it is.
 #
 # Hint: where do I start?
 # Take row 0 of her minibatch. From which step does its observation come, and from which its action?
@@ -1095,7 +1119,7 @@ def mixed_up(batches):
 samples, four, sixty = numbered(range(11)), numbered(range(4)), numbered(range(60))
 batches = list(minibatches(samples, 3, np.random.default_rng(0)))
 expect("the sizes of 3 minibatches from 11 samples, sorted", sorted(len(batch.obs) for batch in batches))
-expect("all their samples, sorted", sorted(number for batch in batches for number in batch.action.tolist()))
+expect("how many different samples they hold", len({number for batch in batches for number in batch.action.tolist()}))
 expect("any row is mixed up", mixed_up(batches) > 0)
 expect("the samples afterwards", samples.action)
 expect.shares(
@@ -1151,14 +1175,15 @@ def minibatches(samples, count, rng):
 # %% [markdown]
 # ### The whole loss
 #
-# Three wishes go into one number. The actor should climb the clipped objective. The critic should come close to its targets. And the
-# policy should not become certain too soon, so we reward its **entropy** $H$, as in chapter 9:
+# Three wishes go into one number. The actor should climb the clipped objective. The critic should come close to its
+# targets. And the policy should not become certain too soon, so we reward its **entropy** $H$, as in chapter 9:
 #
 # $$\text{loss} = -L^\text{clip} \;+\; c \operatorname{mean}_t\big(V(s_t) - \text{target}_t\big)^2 \;-\; \beta \operatorname{mean}_t H\big(\pi(\cdot \mid s_t)\big).$$
 #
-# The weights $c$ and $\beta$ are the settings `value_weight` and `entropy_bonus`. If the clipped loss is −0.1, the mean squared error 0.4 and
-# the mean entropy 1, our settings give $-0.1 + 0.5 \times 0.4 - 0.01 \times 1 = 0.09$. Note what moves and what does not. The logits and the values
-# are worked out afresh for each minibatch. The old log-probabilities, advantages and targets stay as they were for all the epochs.
+# The weights $c$ and $\beta$ are the settings `value_weight` and `entropy_bonus`. If the clipped loss is −0.1, the mean
+# squared error 0.4 and the mean entropy 1, our settings give $-0.1 + 0.5 \times 0.4 - 0.01 \times 1 = 0.09$. Note what
+# moves and what does not. The logits and the values are worked out afresh for each minibatch. The old
+# log-probabilities, advantages and targets stay as they were for all the epochs.
 
 # %% [markdown] exercise="ppo_loss" title="the whole loss" points=3 minutes=10
 # Return this loss for one minibatch, as a tensor that holds one number. Use your earlier functions.
@@ -1260,9 +1285,9 @@ def ppo_loss(actor, critic, batch, settings):
 
 
 # %% [markdown] exercise="ppo_update" title="the update" points=3 minutes=10
-# In each of `settings.epochs` epochs, deal the samples afresh into `settings.minibatches` minibatches, and take one gradient step on
-# each. One optimiser holds the weights of both networks. When all that is done, read the speedometer: return the approximate KL
-# between the old policy and the final one, over all the samples.
+# In each of `settings.epochs` epochs, deal the samples afresh into `settings.minibatches` minibatches, and take one
+# gradient step on each. One optimiser holds the weights of both networks. When all that is done, read the speedometer:
+# return the approximate KL between the old policy and the final one, over all the samples.
 #
 # Hint: what goes inside the two loops?
 # One line, with `descend` and `ppo_loss`.
@@ -1379,8 +1404,8 @@ def ppo_update(actor, critic, optimizer, samples, settings, rng):
 # Play one round, with `settings.steps` steps from each copy, and return the update's KL. Draw the actions with `rng`.
 #
 # Hint: what do I give to `collect`?
-# A function from an array of observations to an array of actions. Define it inside `ppo_round`, where it can use `actor` and
-# `rng`. It needs `floats` and `sample_actions`, and it is quicker under `torch.no_grad()`.
+# A function from an array of observations to an array of actions. Define it inside `ppo_round`, where it can use
+# `actor` and `rng`. It needs `floats` and `sample_actions`, and it is quicker under `torch.no_grad()`.
 
 
 # %% answer="ppo_round"
@@ -1419,7 +1444,7 @@ kl = play_rounds(envs, actor, line(0.0), rounds=1, lr=1.0, steps=40, epochs=1, e
 share = np.mean([one.actions for one in envs.envs])
 expect("about how often an action with the probability 0.25 is taken", share, atol=0.12)
 expect("the actor, after a round with nothing to earn but entropy", weights(actor))
-expect("about that round's KL", kl, atol=0.04)
+expect("about that round's KL", kl, atol=0.025)
 ### BEGIN HIDDEN TESTS
 scripts = [(rng.normal(size=n + 1), rng.normal(size=n), end) for n, end in [(2, "truncated"), (4, "terminated")]]
 critic = given_network([1, 3, 1], rng)
@@ -1460,13 +1485,16 @@ def ppo_round(collector, actor, critic, optimizer, settings, rng):
 # %% [markdown]
 # ### Probes first
 #
-# Before a real task, we try the agent on chapter 8's probes, whose answers we know. We use $\gamma = 0.5$, and look at state 1 of three of them:
+# Before a real task, we try the agent on chapter 8's probes, whose answers we know. We use $\gamma = 0.5$ and
+# $\lambda = 0$, and look at state 1 of three of them:
 #
 # - In *constant*, one step pays 1 and ends the episode, so the value is 1.
-# - In *endless*, every step pays 1 and only a time limit ends the episode, so the value is $1 + 0.5 + 0.25 + \dots = 2$.
+# - In *endless*, every step pays 1 and only a time limit ends the episode, so the value is
+#   $1 + 0.5 + 0.25 + \dots = 2$.
 # - In *choose*, one action pays −1 and the other 1, so once the actor has learned, the value is 1.
 #
-# We also run each with a careless collector, which calls every step real, as a loop written for same-step autoreset would.
+# We also run each with a careless collector, which calls every step real, as a loop written for same-step autoreset
+# would.
 
 
 # %% experiment="probes"
@@ -1497,32 +1525,38 @@ assert np.allclose(probed["your collector"], probed["the truth"], atol=0.1)
 assert np.allclose(np.divide(probed["reset steps kept"], probed["the truth"]), 2 / 3, atol=0.08)
 
 # %% [markdown]
-# Your agent finds all three values, and the careless one is about a third too low. In *constant*, half of its samples are reset steps,
-# which claim that state 1 pays nothing and leads back to itself. On the lander only about one step in a hundred, or fewer, is a reset step, so the same bug
-# would hide behind a curve that still goes up. That is why we test on tasks where a bug has nowhere to hide.
+# Your agent finds all three values, and the careless one is about a third too low. In *constant*, half of its samples
+# are reset steps, which claim that state 1 pays nothing and leads back to itself. On the lander only about one step in
+# a hundred, or fewer, is a reset step, so the same bug could hide behind a curve that still goes up. That is why we
+# test on tasks where a bug has nowhere to hide.
 #
 # ## Project: land on the moon
 #
-# You know the lander from chapter 9. It sees eight numbers: its position, velocity, angle and spin, and whether each leg touches the ground.
-# It can do nothing, or fire one of three engines. It earns reward for getting nearer to the pad, slower and more upright, and pays for fuel. A crash costs
-# 100, and coming to rest earns 100. The task counts as solved at a mean return of **200** over 100 episodes.
+# You know the lander from chapter 9. It sees eight numbers: its position, velocity, angle and spin, and whether each
+# leg touches the ground. It can do nothing, or fire one of three engines. It earns reward for getting nearer to the
+# pad, slower and more upright, and pays for fuel. A crash costs 100, and coming to rest earns 100. That comes hundreds
+# of steps after the first burn, so $\gamma$ is 0.999. The task counts as solved at a mean return of **200** over 100
+# episodes.
 #
 # The cell below puts your functions to work, and adds three small things.
 #
-# - **Stretched observations.** Networks learn best from inputs of about size 1, but a tilt of 0.1 already matters to a lander. So the first
-#   layer multiplies each number by a fixed factor.
-# - **A falling learning rate**, by chapter 8's `linear_schedule`: bold steps at first, and fine ones later.
-# - **A wrapper**, `RecordEpisodeStatistics`. It passes every call on to the vector environment, and keeps the latest episodes' returns.
+# - **Stretched observations.** Networks learn best from inputs of about size 1, but a tilt of 0.1 already matters to a
+#   lander. So the first layer multiplies each number by a fixed factor.
+# - **Falling learning rates**, by chapter 8's `linear_schedule`: bold steps at first, and fine ones later. The
+#   optimiser keeps each network's weights in a group with its own rate. The critic's is higher, since a critic that
+#   lags behind gives poor advantages.
+# - **A wrapper**, `RecordEpisodeStatistics`. It passes every call on to the vector environment, and keeps the latest
+#   episodes' returns.
 #
-# `learn_lander` is a generator: at each `yield` it hands out its results and pauses, until we ask for more. The actor draws its actions while it
-# learns, in order to explore. The policy that we test always takes the likeliest action.
+# `learn_lander` is a generator: at each `yield` it hands out its results and pauses, until we ask for more. The actor
+# draws its actions while it learns, in order to explore. The policy that we test always takes the likeliest action.
 
 
 # %% given="learn_lander"
 class Stretch(nn.Module):
     """A layer that learns nothing: it brings the lander's eight numbers to similar sizes."""
 
-    FACTORS = floats([3, 2, 2.5, 2.5, 4, 4, 1, 1])
+    FACTORS = floats([4.5, 3, 4, 4, 6, 6, 1, 1])
 
     def forward(self, obs: torch.Tensor) -> torch.Tensor:
         return obs * self.FACTORS
@@ -1539,49 +1573,57 @@ def learn_lander(seed: int, settings: Settings = LANDER) -> Iterator[tuple[Calla
     envs = gym.wrappers.vector.RecordEpisodeStatistics(envs, buffer_length=30)
     collector = Collector(envs, seed=int(rng.integers(2**31)))
     actor, critic = (nn.Sequential(Stretch(), mlp([8, 64, 64, outputs])) for outputs in (4, 1))
-    optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], fused=True)
+    optimizer = torch.optim.Adam([{"params": actor.parameters()}, {"params": critic.parameters()}], fused=True)
     policy = as_policy(lambda obs: actor(obs).argmax(dim=-1))
     for done in itertools.count():
         cooling = linear_schedule(1.0, 0.1, settings.cooling_rounds, done)
-        optimizer.param_groups[0]["lr"] = cooling * settings.learning_rate
+        for group, lr in zip(optimizer.param_groups, (settings.actor_lr, settings.critic_lr)):
+            group["lr"] = cooling * lr
         kl = ppo_round(collector, actor, critic, optimizer, settings, rng)
         yield policy, actor, np.mean(envs.return_queue or np.nan), kl
 
 
 # %% [markdown]
-# We stop as we did in chapter 9. Every ten rounds, if the recent episodes look good, we **validate** the frozen policy on 30 other episodes. Training ends
-# when they average 245, well above the bar, or else after 300 rounds. Either way we keep the actor with the best validation score.
+# We stop much as in chapter 9. From round 30 on, we freeze the policy every ten rounds, and **validate** it on 40
+# other episodes. Training ends when they average 250, well above the bar, or else after 200 rounds. Either way we keep
+# the actor with the best validation score.
 
 # %% experiment="train_lander"
 need_box2d()
 learner, returns, kls, seconds = learn_lander(SEED), [], [], 0.0
-best_score, best_actor, turns = -np.inf, None, list(range(1, 301))
-for turn in training(turns, returns, "round", "mean of the last 30 returns", levels={"solved": 200}):
+best_score, best_actor, turns = -np.inf, None, list(range(1, 201))
+for turn in training(turns, returns, "round", "mean of the last 30 returns"):
     began = time.perf_counter()
     policy, actor, recent, kl = next(learner)
     seconds += time.perf_counter() - began
     returns.append(recent)
     kls.append(kl)
-    if turn % 10 == 0 and (recent >= 200 or turn >= 200):
-        score = trial_returns(policy, "LunarLander-v3", 30, seed=2_000_000 + 100 * turn).mean()
+    if turn >= 30 and turn % 10 == 0:
+        score = trial_returns(policy, "LunarLander-v3", 40, seed=2_000_000 + 100 * turn).mean()
         if score > best_score:
             best_score, best_actor = score, copy.deepcopy(actor)
-        if score >= 245:
+        if score >= 250:
             turns.clear()  # no turns are left, so the loop ends and draws its last curve
 best_actor = best_actor or actor  # if you interrupted it before the first validation
 print(f"\n{len(returns)} rounds, or {len(returns) * LANDER.copies * LANDER.steps:,} steps, in {seconds:.0f} s.")
-print(f"The KL of a typical round was {np.median(kls):.3f}.")
+print(f"The best validation score was {best_score:.0f}, and the KL of a typical round was {np.median(kls):.3f}.")
 
 # %% claim
-assert np.nanmin(returns[:5]) < -80 and max(returns) > 180 and 0.003 < np.median(kls) < 0.03
+assert np.nanmin(returns[:5]) < -80 and np.nanmax(returns) > np.nanmin(returns) + 150 and best_score >= 200
+assert 0.003 < np.median(kls) < 0.03 and np.min(np.abs(np.diff(returns[5:]))) < 1
 assert seconds < 60
 
 # %% [markdown]
-# The first landers crash. The next ones learn to stay in the air, and then to come down on their legs. The curve trails behind the policy, since it
-# averages flights that began several rounds ago, and it may well dip on the way. Look at the KL, too. We never asked for any particular value, yet
-# the clip has kept it near 0.01, the kind of limit that TRPO enforces.
+# The first landers crash. The next ones learn to stay in the air, and then to come down on their legs. The curve has
+# flat stretches, in which the landers hover and hardly an episode ends. It may also finish well below the validation
+# score. It averages flights that began many rounds ago, and their actions were drawn at random: a lander that keeps
+# trying its engines on the ground never comes to rest, and misses the last 100.
 #
-# A validation score that ended the training is partly luck. So the final test uses 100 episodes that played no part in it.
+# Look at the KL, too. We never asked for any particular value, yet the clip has kept it near 0.01, the kind of limit
+# that TRPO enforces.
+#
+# A validation score that ended the training is partly luck. So the final test uses 100 episodes that played no part in
+# it.
 
 # %% experiment="final_test"
 pilot = as_policy(lambda obs: best_actor(obs).argmax(dim=-1))
@@ -1606,9 +1648,9 @@ replay(gym.make("LunarLander-v3", render_mode="rgb_array"), pilot, seed=SEED)
 #
 # ### What does the clip do?
 #
-# To learn what a part is for, take it out and leave everything else alone. Such an experiment is called an **ablation**. We compare PPO with two
-# relatives, on four seeds each. One takes the same 48 steps a rollout with no clip. The other takes a single step on each whole rollout, like A2C.
-# This is the chapter's longest cell, and takes about a minute.
+# It is time for an ablation, as in chapter 8: take one part out, and leave everything else alone. We compare PPO with
+# two relatives, on five seeds each. One takes the same 48 steps a rollout with no clip. The other takes a single step
+# on each whole rollout, like A2C. This is the chapter's longest cell, and takes about a minute.
 
 # %% experiment="ablation"
 variants = {
@@ -1617,46 +1659,50 @@ variants = {
     "one step a rollout": Settings(epochs=1, minibatches=1),
 }
 records = {name: [] for name in variants}
-for name, run in progress(list(itertools.product(variants, range(4))), "runs"):
-    rounds = itertools.islice(learn_lander(4 * SEED + run, variants[name]), 50)
+for name, run in progress(list(itertools.product(variants, range(5))), "runs"):
+    rounds = itertools.islice(learn_lander(5 * SEED + run, variants[name]), 50)
     records[name].append([(recent, kl) for _, _, recent, kl in rounds])
 scores, moves = ({name: np.array(runs)[..., part] for name, runs in records.items()} for part in (0, 1))
 left, right = plots.panels(2)
 plots.curves(scores, "round", "mean of the last 30 returns", title="Return", ax=left)
-powers = {name: np.log10(np.maximum(kl, 1e-6)) for name, kl in moves.items()}
+powers = {name: np.log10(np.clip(kl, 1e-6, 100)) for name, kl in moves.items()}
 plots.curves(powers, "round", "KL of the round", title="How far the policy moves", ax=right)
-right.set_yticks(range(-5, 2), [f"{10.0**power:g}" for power in range(-5, 2)])
+right.set_yticks(range(-4, 2), ["0.0001", "0.001", "0.01", "0.1", "1", "10"])
+right.get_legend().remove()  # the left panel's serves for both
 for name, runs in scores.items():
     print(
-        f"{name:20} last ten rounds of each run: {runs[:, -10:].mean(axis=1).round()}, largest KL: {moves[name].max():.3f}"
+        f"{name:20} last ten rounds of each run: {runs[:, -10:].mean(axis=1).round()}, typical KL: {np.median(moves[name]):.4f}"
     )
 
 # %% claim
 late = {name: runs[:, -10:].mean() for name, runs in scores.items()}
 assert late["PPO"] > late["no clip"] + 30 and late["PPO"] > late["one step a rollout"] + 80
-assert moves["no clip"].max() > 1 and moves["no clip"].mean() > 10 * moves["PPO"].mean()
-assert np.median(moves["PPO"]) > 8 * np.median(moves["one step a rollout"]) and moves["PPO"].max() < 0.3
-assert scores["no clip"][:, 4:15].max() > -70
+assert moves["no clip"].max() > 1 and np.median(moves["no clip"]) > 15 * np.median(moves["PPO"])
+assert np.median(moves["PPO"]) > 8 * np.median(moves["one step a rollout"])
+assert scores["no clip"][:, 4:30].max() > -20
 assert np.max(np.fmax.accumulate(scores["no clip"], axis=1)[:, 5:] - scores["no clip"][:, 5:]) > 80
 
 # %% [markdown]
-# Read the right panel first, where each step up the axis is a factor of ten. With one step a rollout the policy hardly moves, and on the left it learns
-# slowly. (A larger learning rate would help it. We changed one thing only.)
+# Read the right panel first, where each step up the axis is a factor of ten. With one step a rollout the policy hardly
+# moves, and on the left it learns slowly. (A larger learning rate might help it. We changed one thing only.)
 #
-# Without the clip, the policy moves tens of times further than PPO's, and in some rounds the KL passes 1. That is as far as the walker's leap
-# from 0.2 to 0.9. These runs do learn at first, when almost any change is an improvement. But they cannot keep what they have learned: the return
-# lurches up and down, and a run may collapse for good. PPO takes the same number of steps on the same amount of data, and ends well ahead.
+# Without the clip, the KL is tens of times PPO's, and in some rounds it passes 1. That is as far as the walker's leap
+# from 0.2 to 0.85. These runs do learn, and for a while they may even lead. But they cannot keep what they have
+# learned: the return lurches up and down, and a run may collapse for good. PPO takes the same number of steps on the
+# same amount of data, and on average ends well ahead.
 
 # %% [markdown] written="gauges_question" title="read the gauges" points=2
-# Two friends ask for help with their PPO agents, on other tasks. Ada's return climbs, falls off a cliff, and climbs again, and her KL is often above 0.5.
-# Ben's return creeps up very slowly, and his KL stays near 0.0001. For each, say what is going wrong, and name two settings that you would change, and in which
-# direction. Why can the collapse of an on-policy agent be so hard to recover from?
+# Two friends ask for help with their PPO agents, on other tasks. Ada's return climbs, falls off a cliff, and climbs
+# again, and her KL is often above 0.5. Ben's return creeps up very slowly, and his KL stays near 0.0001. For each, say
+# what is going wrong, and name two settings that you would change, and in which direction. Why can the collapse of an
+# on-policy agent be so hard to recover from?
 #
 # ### BEGIN SOLUTION
-# Ada's policy leaves the region in which the batch can be trusted. She should lower the learning rate, use fewer epochs or narrow the clip.
-# Ben's policy hardly moves, so he throws each batch away nearly unused. He should raise the learning rate, or use more epochs or minibatches.
-# A wider clip would not help him, since his ratios are nowhere near it. An on-policy agent learns only from what its current policy does. After a
-# collapse it no longer reaches the good states or tries the good actions, so the new batches hold no sign of them, and the old ones are gone.
+# Ada's policy leaves the region in which the batch can be trusted. She should lower the learning rate, use fewer epochs
+# or narrow the clip. Ben's policy hardly moves, so he throws each batch away nearly unused. He should raise the
+# learning rate, or use more epochs or minibatches. A wider clip would not help him, since his ratios are nowhere near
+# it. An on-policy agent learns only from what its current policy does. After a collapse it no longer reaches the good
+# states or tries the good actions, so the new batches hold no sign of them, and the old ones are gone.
 # ### END SOLUTION
 # ### BEGIN MARK SCHEME
 # - 1 point: Ada's steps are too large and Ben's too small, with two fitting changes for each.
@@ -1664,22 +1710,28 @@ assert np.max(np.fmax.accumulate(scores["no clip"], axis=1)[:, 5:] - scores["no 
 # ### END MARK SCHEME
 
 # %% [markdown]
-# Now make the experiment yours, by adding to `variants`. Is the agent fussy about the clip: do 0.1 and 0.4 both work? Do 20 epochs learn more from each rollout, and
-# is that worth the time? What happens with `reward_scale=1`, or with `gamma=0.9`? For a harder task, pass `enable_wind=True` to `gym.make_vec` and to
-# `trial_returns`. And many programs add a brake that ends the epochs early once the KL passes about 0.02. Put one into `ppo_update`, and see whether it can stand in
-# for the clip. Runs differ a lot, so believe nothing that you have seen on only one seed.
+# Now make the experiment yours, by adding to `variants`. Is the agent fussy about the clip: do 0.1 and 0.4 both work?
+# Do 20 epochs learn more from each rollout, and is that worth the time? What happens with `reward_scale=1`, or with
+# `gamma=0.9`? For a harder task, pass `enable_wind=True` to `gym.make_vec` and to `trial_returns`. And many programs
+# add a brake that ends the epochs early once the KL passes about 0.02. Put one into `ppo_update` (and take it out
+# before you hand in), and see whether it can stand in for the clip. Runs differ a lot, so believe nothing that you have
+# seen on only one seed.
 #
 # ## Summary
 #
 # - A policy collects its own data, so one step that is too large can spoil all that follows.
-# - **Probability ratios** let an old batch judge a new policy. This **surrogate** is right only nearby, in a **trust region**.
-# - TRPO limits the KL divergence. PPO **clips** the ratio and takes the more pessimistic amount, so that going far earns nothing.
-# - That makes it safe to learn from a rollout for several **epochs** of **minibatches**, with normalised advantages, a value loss and an entropy bonus.
+# - **Probability ratios** let an old batch judge a new policy. This **surrogate** is right only nearby, in a **trust
+#   region**.
+# - TRPO limits the KL divergence. PPO **clips** the ratio and takes the more pessimistic amount, so that going far
+#   earns nothing.
+# - That makes it safe to learn from a rollout for several **epochs** of **minibatches**, with normalised advantages, a
+#   value loss and an entropy bonus.
 # - The clip is no guarantee, so watch the **approximate KL**. Around 0.01 a round is healthy.
-# - In Gymnasium's vector environments, the step after an ending is only a **reset step**. Remember the endings, also from one rollout to the next, and
-#   keep those steps out of the samples.
+# - In Gymnasium's vector environments, the step after an ending is only a **reset step**. Remember the endings, also
+#   from one rollout to the next, and keep those steps out of the samples.
 #
-# All our agents so far have chosen among a few actions. A robot's motors take real numbers, and no softmax can list those. That is the subject of chapter 11.
+# All our agents so far have chosen among a few actions. A robot's motors take real numbers, and no softmax can list
+# those. That is the subject of chapter 11.
 #
 # ### Test yourself
 #
@@ -1691,36 +1743,38 @@ assert np.max(np.fmax.accumulate(scores["no clip"], axis=1)[:, 5:] - scores["no 
 #
 # <details><summary>Why not work out the old log-probabilities again at the start of each epoch?</summary>
 #
-# The ratios would go back to 1 each time, and the policy could move by another clip's width in every epoch. The ratio must compare with the policy that
-# really chose the actions.
+# The ratios would go back to 1 each time, and the policy could move by another clip's width in every epoch. The ratio
+# must compare with the policy that really chose the actions.
 #
 # </details>
 #
 # <details><summary>If ratios correct for old data, why does PPO have no replay buffer?</summary>
 #
-# They correct only for the actions. The states and the advantages of a very old rollout belong to a very different policy. Besides, many of its ratios would
-# lie beyond the clip from the start.
+# They correct only for the actions. The states and the advantages of a very old rollout belong to a very different
+# policy. Besides, many of its ratios would lie beyond the clip from the start.
 #
 # </details>
 #
 # <details><summary>A copy is truncated in step 7. Which observation's value goes into that step's TD error, and what becomes of step 8?</summary>
 #
-# The value of step 7's own `next_obs`, which is the episode's true last observation. Step 8 is the reset step, and is dropped. Step 9 is the new episode's first.
+# The value of step 7's own `next_obs`, which is the episode's true last observation. Step 8 is the reset step, and is
+# dropped. Step 9 is the new episode's first.
 #
 # </details>
 #
 # <details><summary>Why not drop the reset steps before calling gae?</summary>
 #
-# They come at different times in different copies. Dropping them flattens the arrays, and a step's successor would no longer be in the row below it.
+# They come at different times in different copies. Dropping them flattens the arrays, and a step's successor would no
+# longer be in the row below it.
 #
 # </details>
 #
 # ### Further reading
 #
 # - Schulman, Wolski, Dhariwal, Radford and Klimov, "Proximal policy optimization algorithms" (2017).
-# - Schulman, Levine, Moritz, Jordan and Abbeel, "Trust region policy optimization" (2015), which builds on Kakade and Langford, "Approximately optimal
-#   approximate reinforcement learning" (2002).
-# - Engstrom and others, "Implementation matters in deep policy gradients: a case study on PPO and TRPO" (2020): how much of PPO's success is due to details
-#   other than the clip.
+# - Schulman, Levine, Moritz, Jordan and Abbeel, "Trust region policy optimization" (2015), which builds on Kakade and
+#   Langford, "Approximately optimal approximate reinforcement learning" (2002).
+# - Engstrom and others, "Implementation matters in deep policy gradients: a case study on PPO and TRPO" (2020): how
+#   much of PPO's success is due to details other than the clip.
 # - Huang and others, "The 37 implementation details of proximal policy optimization" (2022).
 # - Schulman, "Approximating KL divergence" (a blog post, 2020): the source of our estimate.
