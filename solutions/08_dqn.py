@@ -106,15 +106,17 @@ swap("[1.0, 2.5, 3.0]", "[5.0, 4.5, 3.0]")
 # | To | Write |
 # |:--|:--|
 # | make a tensor from an array | `torch.as_tensor(array, dtype=torch.float32)` |
+# | make a new one from a list | `torch.tensor([1.0, 2.0])` |
 # | get the array back, or a single number | `tensor.numpy()`, `tensor.item()` |
 # | reduce each row (`dim` is NumPy's `axis`) | `tensor.sum(dim=1)`, `tensor.argmax(dim=1)` |
 # | take each row's largest entry | `tensor.amax(dim=1)` |
 #
 # Networks compute in `float32`, with about seven digits. NumPy's default is `float64`, and they refuse to mix the two.
 #
-# What is new is that a tensor can remember how it was computed. Mark one with `requires_grad=True`, and torch records
-# every operation that uses it. Then `loss.backward()` walks through that record from the end to the start, and leaves
-# the slope in the tensor's `.grad`. This is **autograd**. Chapter 0 found that $(w - 3)^2$ has the slope −6 at $w = 0$:
+# What is new is that a tensor can remember how it was computed. Mark one by giving `torch.tensor` the option
+# `requires_grad=True`, and torch records every operation that uses it. Then `loss.backward()` walks through that record
+# from the end to the start, and leaves the slope in the tensor's `.grad`. This is **autograd**. Chapter 0 found that
+# $(w - 3)^2$ has the slope −6 at $w = 0$:
 
 # %% experiment="meet_autograd"
 knob = torch.tensor(0.0, requires_grad=True)
@@ -177,6 +179,10 @@ swap("    loss.backward()\n", "")
 """You return the loss, which says how high the ground is. The gradient says how it slopes."""
 swap("return w.grad", "return loss")
 
+# %% mistake="slopes"
+"""`torch.as_tensor` cannot mark a tensor for autograd. `torch.tensor` can."""
+swap("torch.tensor(", "torch.as_tensor(")
+
 # %% alternative="slopes"
 
 
@@ -190,8 +196,8 @@ def slopes(loss_of, place):
 #
 # Torch's building blocks are **modules**, of the class `nn.Module`. You call one like a function, and it owns its
 # weights, which are already marked for autograd. `nn.Linear(4, 64)` is a layer of 64 units with 4 inputs each, and
-# `nn.ReLU()` is the activation. `nn.Sequential` chains modules into a bigger one. Its `parameters()` lists all the
-# weights inside.
+# `nn.ReLU()` is the activation. `nn.Sequential` chains modules into a bigger one. A loop over its `parameters()`
+# visits all the weights inside, a tensor at a time.
 
 # %% experiment="meet_modules"
 torch.manual_seed(SEED)  # torch has a random generator of its own
@@ -241,6 +247,7 @@ x = torch.tensor([[1.0, -2.0], [-1.0, 0.5], [2.0, 2.0]])
 expect("shapes of the weights of mlp([4, 8, 2])", [tuple(weights.shape) for weights in mlp([4, 8, 2]).parameters()])
 expect("no hidden layer", with_known_weights(mlp([2, 1]), np.random.default_rng(0))(x))
 expect("two hidden layers", with_known_weights(mlp([2, 5, 4, 1]), np.random.default_rng(1))(x))
+expect("layers of one size", with_known_weights(mlp([2, 2, 2]), np.random.default_rng(3))(x))
 expect("with nn.Tanh", with_known_weights(mlp((2, 3, 3, 1), nn.Tanh), np.random.default_rng(2))(x))
 ### BEGIN HIDDEN TESTS
 for activation in (nn.ReLU, nn.Tanh):
@@ -263,6 +270,11 @@ swap("activation()]", "nn.ReLU()]")
 # %% mistake="mlp"
 """You put the activation's class into the chain. It needs an object of that class, which brackets make."""
 swap("activation()]", "activation]")
+
+# %% mistake="mlp"
+"""You recognise the last layer by its size, but a hidden layer can have that size too. Go by its place in the
+chain."""
+swap("activation()]", "activation() if outputs != sizes[-1] else nn.Identity()]")
 
 # %% alternative="mlp"
 
@@ -365,8 +377,8 @@ def descend(optimizer, loss):
 # Each step takes a batch of 64, and its loss is their mean squared error.
 #
 # From now on our optimizer is torch's **Adam**. It smooths each weight's slope over the last few steps, and divides by
-# that slope's usual size. So weights with tiny slopes learn as fast as those with huge ones. (`fused=True` only makes
-# it quicker.)
+# that slope's usual size. So weights with tiny slopes learn as fast as those with huge ones. (`lr` is its learning
+# rate, and `fused=True` only makes it quicker.)
 
 # %% experiment="fit_a_curve"
 line = torch.linspace(-3, 3, 200)[:, None]  # 200 rows of one input each
@@ -463,9 +475,9 @@ assert abs(led_to[0, 2]) > 0.2 and abs(trio.obs[0]).max() <= 0.05
 
 # %% [markdown]
 # Compare the two tables. For the copies that are still playing, they agree. But the first pole has fallen. Its row of
-# `next_obs` shows **where the action led**, with an angle (the third number) beyond the limit of 0.21 radians. Its row
-# of `envs.obs` already shows **the start of a new episode**. Learn from the first, and choose the next action from the
-# second.
+# `next_obs` shows **where the action led**, with an angle (the third number) beyond the limit: 12 degrees is 0.21
+# in its unit, radians. Its row of `envs.obs` already shows **the start of a new episode**. Learn from `next_obs`, and
+# choose the next action from `envs.obs`.
 #
 # ### The Q-network
 #
@@ -492,14 +504,24 @@ def make_q_network(envs: EnvBatch, hidden: Sequence[int]) -> nn.Module:
 
 
 # %% check="make_q_network"
+def network_for(obs_size, n_actions, copies, hidden):
+    envs = EnvBatch([ScriptedEnv(np.zeros(obs_size, np.float32), [], n_actions=n_actions) for _ in range(copies)])
+    return make_q_network(envs, hidden)
+
+
 def layers_for(obs_size, n_actions, copies, hidden):
     """The inputs and outputs of each layer."""
-    envs = EnvBatch([ScriptedEnv(np.zeros(obs_size, np.float32), [], n_actions=n_actions) for _ in range(copies)])
-    return [(w.shape[1], w.shape[0]) for w in make_q_network(envs, hidden).parameters() if w.ndim == 2]
+    return [
+        (w.shape[1], w.shape[0]) for w in network_for(obs_size, n_actions, copies, hidden).parameters() if w.ndim == 2
+    ]
 
 
 expect("4 numbers, 2 actions, hidden (64, 32)", layers_for(4, 2, copies=3, hidden=(64, 32)))
 expect("2 numbers, 3 actions, hidden (8,)", layers_for(2, 3, copies=5, hidden=(8,)))
+network = network_for(4, 2, copies=4, hidden=(1,))
+for weights in network.parameters():
+    nn.init.ones_(weights)
+expect("one hidden unit, and every weight 1", network(torch.tensor([[1.0] * 4, [-1.0] * 4])))
 ### BEGIN HIDDEN TESTS
 expect("any sizes", layers_for(*rng.integers(2, 9, size=3).tolist(), tuple(rng.integers(2, 30, size=3).tolist())))
 ### END HIDDEN TESTS
@@ -515,6 +537,14 @@ swap("int(envs.action_space.n)", "1")
 # %% mistake="make_q_network"
 """Your sizes fit CartPole only. Read them from `envs`, so that the same code can drive the car."""
 swap("envs.obs.shape[1], *hidden, int(envs.action_space.n)", "4, *hidden, 2")
+
+# %% mistake="make_q_network"
+"""The sizes are right, but the hidden units do not apply ReLU."""
+swap("action_space.n)])", "action_space.n)], nn.Tanh)")
+
+# %% mistake="make_q_network"
+"""`hidden` may be a tuple, and `+` does not join a list to a tuple. The second hint shows a way that takes both."""
+swap("], *hidden, int(", "]] + hidden + [int(")
 
 # %% alternative="make_q_network"
 
@@ -594,6 +624,10 @@ swap("torch.no_grad()", "torch.enable_grad()")
 """The same seed gives different actions. Functions such as `np.random.randint` and `torch.rand` do not draw from
 `rng`."""
 swap("rng.integers(", "np.random.randint(")
+
+# %% mistake="choose_actions"
+"""You give the network a NumPy array. It takes only tensors, so make one from `obs` first."""
+swap("torch.as_tensor(obs, dtype=torch.float32)", "obs")
 
 # %% alternative="choose_actions"
 
@@ -678,7 +712,7 @@ assert sorted_miss[:150].mean() > 2 * mixed_miss[:150].mean() and sorted_miss[:1
 # %% [markdown] exercise="replay_buffer" title="a replay buffer" points=3 minutes=12
 # Write `add`, which is given up to `capacity` transitions at once and must keep `self.added` up to date. Then write
 # `sample`, which draws from `rng` and gives every stored transition the same chance. Its result, a `Batch`, holds five
-# tensors: `batch.obs`, `batch.action`, `batch.reward`, `batch.next_obs` and `batch.terminated`, which is 1 or 0.
+# tensors: `batch.obs`, `batch.action`, `batch.reward`, `batch.next_obs` and `batch.terminated`, which is 1.0 or 0.0.
 #
 # Hint: what if the new transitions run over the end?
 # Make an array of their numbers, counting on from `self.added`, and take the remainders. `array[places] = new` then
@@ -887,7 +921,8 @@ swap("next_obs, terminated)", "next_obs, terminated.astype(float))")
 # network** is an older copy of it, with the weights $\mathbf{w}^-$, and is used only to compute targets. While it
 # stands still, learning is plain curve fitting.
 #
-# Take a batch of two transitions, with $\gamma = 0.9$:
+# Take a batch of two transitions, with $\gamma = 0.9$. Each pair holds the values of actions 0 and 1, and the bold one
+# is the one that is used.
 #
 # | Online values | Action | Reward | Terminated | Target network's next values | Target | Error |
 # |:--|--:|--:|:--|:--|:--|:--|
@@ -994,6 +1029,16 @@ swap(".mean()", ".sum()")
 autograd's record."""
 swap(".mean()", ".mean().detach()")
 
+# %% mistake="td_loss"
+"""`batch.terminated` holds the numbers 1.0 and 0.0, and `~` needs True and False. Use arithmetic, as the formula
+does."""
+swap("(1 - batch.terminated)", "~batch.terminated")
+
+# %% mistake="td_loss"
+"""Indexing with `[:, batch.action]` takes every transition's action from every row, which gives N × N values. Each
+row needs only its own action."""
+swap(".gather(1, batch.action[:, None])[:, 0]", "[:, batch.action]")
+
 # %% alternative="td_loss"
 
 
@@ -1015,8 +1060,8 @@ def td_loss(q_network, target_network, batch, gamma):
 
 
 # %% [markdown]
-# The target network must catch up now and then, or the agent would never look more than one step ahead. The first DQN
-# copied all the weights across at long intervals, which is a **hard update**.
+# The target network must catch up now and then, or the agent would never look more than one step ahead. The DQN of
+# 2015 copied all the weights across at long intervals, which is a **hard update**.
 #
 # Modules have two methods for moving weights about. `network.state_dict()` gives a dictionary with all of them by name,
 # and `network.load_state_dict(weights)` copies the numbers from such a dictionary into a network of the same shape.
@@ -1216,7 +1261,7 @@ def make_agent(envs: EnvBatch, settings: Settings) -> Agent:
 # 4. Make one soft update of the target network.
 
 # %% [markdown] exercise="dqn_round" title="the training loop" points=3 minutes=10
-# Carry out one round. Every number that you need is in `settings`.
+# Carry out one round. The numbers that you need are in `settings`, apart from `envs.steps`.
 #
 # Hint: how much of this is new?
 # Nothing. In order, you need `linear_schedule`, `collect`, the buffer's `sample`, `td_loss`, `descend` and
@@ -1248,7 +1293,7 @@ class InTurn(ReplayBuffer):
 
 
 def one_round(rng, observations, steps_so_far=1000, **changes):
-    """Epsilon falls from 1 to 0 in the first 1,000 steps."""
+    """Unless that is changed, epsilon falls from 1 to 0 in the first 1,000 steps."""
     first, *later = np.array(observations, np.float32)[:, None]
     env = ScriptedEnv(first, [(obs, 1.0) for obs in later], n_actions=2)
     envs, online, target = EnvBatch([env]), given_network([1, 2], rng), given_network([1, 2], rng)
@@ -1259,12 +1304,16 @@ def one_round(rng, observations, steps_so_far=1000, **changes):
     return agent, [int(action) for action in env.actions]
 
 
-agent, actions = one_round(np.random.default_rng(1), [1, -2, 2, -1], steps=5, gamma=0.5, tau=0.25)
-expect("the actions, once epsilon is 0", actions)
+agent, actions = one_round(np.random.default_rng(1), [1, -2, 2, -1], steps=5, gamma=0.5, tau=0.25, epsilon_start=0.0)
+expect("the actions, with epsilon 0 throughout", actions)
 expect("gradient steps, and transitions drawn", (agent.optimizer.steps, agent.buffer.handed_out))
 expect("the online network", weights_of(agent.q_network))
 expect("the target network", weights_of(agent.target_network))
 expect("the actions among 60, while epsilon is 1", set(one_round(np.random.default_rng(1), [1, 1], 0, steps=60)[1]))
+_, actions = one_round(np.random.default_rng(1), [1, 1], steps=60)
+expect("the actions among 60, once epsilon has fallen to 0", set(actions))
+_, actions = one_round(np.random.default_rng(1), [1, 1], 0, steps=60, epsilon_start=0.0)
+expect("the actions among 60, when epsilon starts at 0", set(actions))
 ### BEGIN HIDDEN TESTS
 gamma, tau = rng.uniform(0.2, 0.9, size=2).tolist()
 agent, actions = one_round(rng, rng.normal(size=5), steps=7, updates=4, batch_size=3, gamma=gamma, tau=tau)
@@ -1297,6 +1346,19 @@ swap("agent.target_network, batch", "agent.q_network, batch")
 # %% mistake="dqn_round"
 """Epsilon is at its final value from the start, so the agent hardly explores. It follows the schedule."""
 swap("settings.steps, epsilon, rng", "settings.steps, settings.epsilon_end, rng")
+
+# %% mistake="dqn_round"
+"""Your schedule always starts at 1. Its start is one of the settings too."""
+swap("settings.epsilon_start", "1.0")
+
+# %% mistake="dqn_round"
+"""The agent still explores when epsilon should have fallen to 0. The schedule's step is the number of steps that
+`envs` has taken so far."""
+swap("envs.steps)", "settings.steps)")
+
+# %% mistake="dqn_round"
+"""You play with the target network. It only supplies targets: the online network is the one that acts."""
+swap("collect(agent.q_network", "collect(agent.target_network")
 
 # %% alternative="dqn_round"
 
@@ -1632,10 +1694,12 @@ peaks = {name: np.median(values.max(axis=1)) for name, values in believed.items(
 assert earned["no replay"].mean() < earned["DQN"].mean()
 assert peaks["no target network"] > 300 and 80 < peaks["DQN"] < 250
 assert earned["no target network"].max() > 200 and believed["DQN"][:, -1].max() > 100
+assert believed["no target network"][:, 0].max() > 200
 
 # %% [markdown]
 # Without replay the agent earns less, on average, from the same amount of experience. Without a target network, look at
-# the right-hand panel, where each step up is a factor of ten. The values run away to many times what is possible.
+# the right-hand panel, where each step up is a factor of ten. The values run away to many times what is possible, in
+# some runs before our first look at them, at 400 steps.
 #
 # You might expect such an agent to be hopeless. It often does earn less than DQN, yet some runs balance for hundreds of
 # steps. A greedy policy needs only the *order* of the two values, and on so simple a task that can survive. So returns
@@ -1704,10 +1768,12 @@ class HeldCar(gym.Wrapper):
 
 # %% [markdown] exercise="history" title="stacked histories" points=3 minutes=10
 # Finish this wrapper. Keep the last `length` observations in the list `self.recent`, oldest first. An episode begins
-# with its first observation repeated, and with nothing from the episode before.
+# with its first observation repeated, and with nothing from the episode before. Each entry is an array, and the last
+# line of each method joins them into one.
 #
 # Hint: how do I change the list?
-# `[x] * 3` is a list with `x` three times, and `recent[1:]` is a list without its first entry. `+` joins two lists.
+# `[x] * 3` is a list with `x` three times, and `recent[1:]` is a list without its first entry. `+` joins two lists,
+# so a single new entry needs brackets of its own.
 
 
 # %% answer="history"
@@ -1773,15 +1839,19 @@ swap("[obs] * self.length", "self.recent[1:] + [obs] if self.recent else [obs] *
 observation."""
 swap("[obs] * self.length", "[0 * obs] * (self.length - 1) + [obs]")
 
+# %% mistake="history"
+"""`+` joins a list only to another list. With an array on one side, NumPy adds the numbers instead."""
+swap("+ [next_obs]", "+ next_obs")
+
 # %% alternative="history"
 swap("[obs] * self.length", "[obs.copy() for _ in range(self.length)]")
 swap("self.recent = self.recent[1:] + [next_obs]", "self.recent.append(next_obs)\n        self.recent.pop(0)")
 
 # %% [markdown]
 # We register the wrapped car under a name, so that `EnvBatch` and `trial_returns` can make it. Then we train three
-# agents for each of four views: one observation or a history of four, with the speedometer or without. They keep
-# exploring a quarter of the time, so that they do not settle for the first slow way out that they find. Before you run
-# it, predict which will fail.
+# agents for each of four views: one observation or a history of four, with the speedometer (the whole *state*) or
+# without (only the *position*). They keep exploring a quarter of the time, so that they do not settle for the first slow
+# way out that they find. Before you run it, predict which will fail.
 
 
 # %% experiment="car_training"
@@ -1805,7 +1875,8 @@ car_scores, drivers = {name: [[], [], []] for name in views}, {name: [] for name
 for name, number in progress([(name, number) for name in views for number in range(3)], "agents"):
     run = learn(EnvBatch("HeldCar-v0", driving.copies, 10 * SEED + number, **views[name]), driving, 10 * SEED + number)
     drivers[name].append(keep_best(run, range(18), car_scores[name][number], "HeldCar-v0", 30, **views[name]))
-plots.curves(car_scores, "decisions", "validation return", x=1600 * np.arange(1, 19), levels={"the goal": -130})
+decisions = 1600 * np.arange(1, 19)
+plots.curves(car_scores, "decisions", "validation return", x=decisions, levels={"the goal": -130}, ylim=(-203, -70))
 
 # %% experiment="car_test"
 finals = {
@@ -1822,10 +1893,11 @@ assert min(means["one state"], means["four states"], means["four positions"]) >=
 assert means["one position"] < min(-140, means["four positions"] - 25)
 
 # %% [markdown]
-# Judge each view by its mean, since a single agent can settle on a slower route. With the speedometer, both views reach
-# the goal, so the history is not needed. Without it, one position is not enough, and four positions reach the goal
-# again. Nobody told that network what a velocity is. Here it drives, knowing only where it has been. (The caption
-# counts decisions, and the reward counts the car's steps.)
+# Judge each view by the mean of its best checkpoints, in the last column: the curves include the bad spells, and a
+# single agent can settle on a slower route. With the speedometer, both views reach the goal, so the history is not
+# needed. Without it, one position is not enough, and four positions reach the goal again. Nobody told that network what
+# a velocity is. Here it drives, knowing only where it has been. (The caption counts decisions, and the reward counts the
+# car's steps.)
 
 # %% experiment="victory_lap"
 champion = drivers["four positions"][np.argmax(finals["four positions"])]
