@@ -80,7 +80,7 @@ def explain(verdict: Verdict) -> str:
         elif not failure:
             paragraphs.append("Print your values step by step in the first wrong case, and compare each with the task.")
     elif verdict.list_for_array:
-        paragraphs.append("Your values are right, but in a list. Later cells count on a NumPy array: use `np.array`.")
+        paragraphs.append("Your values are right, but later cells count on a NumPy array: use `np.array`.")
     if verdict.attempt.printed.strip():
         lines = verdict.attempt.printed.rstrip().splitlines()
         paragraphs.append("\n".join(["Your code printed:", *lines[:12], *(["…"] if len(lines) > 12 else [])]))
