@@ -182,6 +182,23 @@ swap("rng.random((len(cuts), 1))", "np.random.random((len(cuts), 1))")
 """A tensor that is recording for a gradient cannot become an array as it is. Cut it loose from the record first."""
 swap(".detach()", "")
 
+# %% mistake="sample_actions"
+"""`rng.choice` needs a row that adds up to 1. Take the softmax along each row: not down the columns, and not over the
+whole table, as chapter 1's `softmax` would."""
+swap("dim=-1", "dim=0")
+swap(
+    "(cuts <= rng.random((len(cuts), 1))).sum(axis=1)",
+    "np.array([rng.choice(len(row), p=row) for row in probabilities])",
+)
+
+# %% mistake="sample_actions"
+"""After rounding, your probabilities do not add up to quite 1. `rng.choice` forgives torch's rounding in the float32
+array that `.numpy()` gives, but not in a list or in float64. Hand it the rows of that array as they are."""
+swap(
+    "(cuts <= rng.random((len(cuts), 1))).sum(axis=1)",
+    "np.array([rng.choice(len(row), p=row) for row in probabilities.astype(float).round(4)])",
+)
+
 # %% alternative="sample_actions"
 
 
@@ -247,6 +264,15 @@ swap("f(theta - nudge)) / (2 * h)", "f(theta)) / h")
 # %% mistake="finite_differences"
 """You nudge all the parameters at once. Each slope needs a nudge of its own parameter alone."""
 swap("np.eye(len(theta))", "np.ones((len(theta), len(theta)))")
+
+# %% mistake="finite_differences"
+"""You divide by 2, and then multiply by `h`. The whole divisor needs brackets."""
+swap("(2 * h)", "2 * h")
+
+# %% mistake="finite_differences"
+"""Your slopes are 0, so you measure twice at the same point. `up = theta` makes no copy: it is a second name for the
+same array."""
+swap("theta - nudge", "theta + nudge")
 
 # %% alternative="finite_differences"
 
@@ -336,6 +362,19 @@ swap("+= 1", "= 1")
 """Only the action's own logit has a slope in your score. Raising any other logit would make this action less likely."""
 swap("-softmax(theta)", "-softmax(theta) * (np.arange(len(theta)) == action)")
 
+# %% mistake="score_function"
+"""You use the logits where the formula has probabilities. Put them through `softmax` first."""
+swap("-softmax(theta)", "-theta")
+
+# %% mistake="score_function"
+"""The other actions' entries have the wrong sign. Their logits must go down, to make this action more likely."""
+swap("-softmax(theta)", "softmax(theta)")
+swap("+= 1", "= 1 - slopes[action]")
+
+# %% mistake="score_function"
+"""You take the probability of `action` off every entry. Each entry loses its own probability."""
+swap("-softmax(theta)", "-np.full(len(theta), softmax(theta)[action])")
+
 # %% alternative="score_function"
 
 
@@ -391,15 +430,15 @@ assert estimates[:, 1].std() > 5 * exact[1] and np.mean(estimates[:, 1] < 0) > 0
 # ## REINFORCE
 #
 # For a network we do not work out scores by hand. We compute $\ln \pi(A_t \mid S_t)$ in torch, and autograd finds its slope
-# in every weight.
+# in every weight. `torch.log_softmax(logits, dim=-1)` gives the logarithms of all the probabilities in each row.
 
 # %% [markdown] exercise="action_log_probs" title="log-probabilities" points=2 minutes=6
 # For each row of `logits`, return $\ln \pi(a \mid s)$ of the action that was taken there. Stay in torch, so that the
 # gradient can flow back. The result must be finite even for an action that is very unlikely.
 #
 # Hint: why do I get minus infinity?
-# A tiny probability is rounded to 0 before you take its logarithm. `torch.log_softmax(logits, dim=-1)` does both steps
-# at once, and safely.
+# A tiny probability is rounded to 0 before you take its logarithm. `torch.log_softmax` does both steps at once, and
+# safely.
 #
 # Hint: how do I pick one entry from each row?
 # As you picked the Q-values of the actions taken: `table[torch.arange(len(action)), action]`, or with `gather`.
@@ -445,6 +484,20 @@ swap("[:, 0]", "")
 # %% mistake="action_log_probs"
 """Your softmax runs down the columns, and so mixes different states. It is each row that must add up to 1."""
 swap("dim=-1", "dim=0")
+
+# %% mistake="action_log_probs"
+"""Adding a small number keeps the logarithm finite, but makes it wrong for a very unlikely action. Take the softmax and
+the logarithm in one step."""
+swap("torch.log_softmax(logits, dim=-1)", "(torch.softmax(logits, dim=-1) + 1e-8).log()")
+
+# %% mistake="action_log_probs"
+"""The values are right, but no gradient leads back to the logits. A new `torch.tensor`, `.item()` and `.detach()` all
+lose the record of how a number was computed."""
+swap("[:, 0]", "[:, 0].detach()")
+
+# %% mistake="action_log_probs"
+"""Indexing with `[:, action]` takes every row's action from every row. Each row needs only its own."""
+swap(".gather(1, action[:, None])[:, 0]", "[:, action]")
 
 # %% alternative="action_log_probs"
 
@@ -596,6 +649,20 @@ swap("if ended[t]", "if ended[min(t + 1, len(reward) - 1)]")
 """The discount is missing. The return that follows a step counts only `gamma` times as much."""
 swap("gamma * following", "following")
 
+# %% mistake="rewards_to_go"
+"""Your returns are in reverse order. You worked from the last step to the first, so turn the result round."""
+swap("return returns", "return returns[::-1]")
+
+# %% alternative="rewards_to_go"
+
+
+def rewards_to_go(reward, ended, gamma):
+    returns = [0.0]
+    for paid, last in zip(reward[::-1], ended[::-1]):
+        returns.append(paid + gamma * returns[-1] * (not last))
+    return np.array(returns[1:])[::-1]
+
+
 # %% alternative="rewards_to_go"
 
 
@@ -659,7 +726,7 @@ def new_agent(obs_size: int, actions: int, settings: Settings, seed: int) -> Age
 
 def tensor(array: np.ndarray) -> torch.Tensor:
     """The array as a tensor: int64 if it holds whole numbers, such as actions, and otherwise float32."""
-    array = np.asarray(array)
+    array = np.asarray(array).copy()  # torch refuses a reversed view, such as array[::-1]
     return torch.as_tensor(array, dtype=torch.int64 if array.dtype.kind in "iu" else torch.float32)
 
 
@@ -737,8 +804,28 @@ swap("agent.actor_optimizer", "agent.critic_optimizer")
 """The gradients of the first update are still there in the second. Clear them before each step, as `descend` does."""
 swap("descend(agent.actor_optimizer, loss)", "loss.backward()\n    agent.actor_optimizer.step()")
 
+# %% mistake="reinforce_update"
+"""`or` takes single truth values. For arrays, `a | b` is true wherever one of the two is."""
+swap(" | ", " or ")
+
+# %% mistake="reinforce_update"
+"""You scale the rewards a second time. The loop that calls this function has done that already."""
+swap("run.reward,", "run.reward * settings.reward_scale,")
+
+# %% mistake="reinforce_update"
+"""The actor takes only tensors, and `run` holds NumPy arrays. `tensor` turns one into the other."""
+swap("tensor(run.obs)", "run.obs")
+
+# %% mistake="reinforce_update"
+"""`policy_loss` takes only tensors. The actions and the rewards-to-go must both go through `tensor`."""
+swap("tensor(returns)", "returns")
+
+# %% mistake="reinforce_update"
+"""Torch refuses an array that was reversed with `[::-1]`. The given `tensor` makes a copy first, so use that."""
+swap("tensor(returns)", "torch.tensor(returns[::-1].copy()[::-1])")
+
 # %% alternative="reinforce_update"
-swap("tensor(returns)", "torch.tensor(returns)")
+swap("tensor(returns)", "torch.tensor(returns.copy())")
 
 # %% [markdown]
 # Here is the loop around your update. `play_episodes` plays one whole episode in each copy, and asks the actor about all of them
@@ -847,6 +934,11 @@ swap("1.6, 0.6", "-3.2, 1.8")
 """For the first action you use the score's first entry. Both estimates are of the slope in the second logit."""
 swap("[1.6, 0.6, 0.8]", "[-1.6, 0.6, 0.16]")
 
+# %% mistake="baseline_by_hand"
+"""For the first action you use that action's probability. The slope is in the second logit, so it is the second
+action's probability that counts."""
+swap("[1.6, 0.6, 0.8]", "[0.4, 0.6, 0.56]")
+
 # %% [markdown]
 # Try it in the corridor, where this policy's returns average −16. The histogram shows many estimates of the same slope, each
 # from one batch of episodes. Move the baseline from 0 to −30, and the spread shrinks while the mean stays near 8.5. At 50 or at −100 it
@@ -876,9 +968,10 @@ assert spread[-30] < 0.8 * spread[0] and min(spread[50], spread[-100]) > spread[
 assert abs(batch_estimates(-30, 10).mean() - 8.5) < 1 and batch_estimates(0, 100).std() < 0.5 * spread[0]
 
 # %% [markdown] written="baseline_question" title="a better baseline?" points=2
-# In the table above, a friend would take 10 off the first action's reward and 12 off the second's, "so that no noise is left
-# at all". What would her agent learn, and which rule has she broken? Another friend adds 1,000 to both rewards, and uses no
-# baseline. What happens to the average of his estimates, and to their spread?
+# Go back to the two equally likely actions that pay 10 and 12. A friend would take 10 off the first reward and 12 off
+# the second, "so that no noise is left at all". What would her agent learn, and which rule has she broken? Another
+# friend adds 1,000 to both rewards, and uses no baseline. What happens to the average of his estimates, and to their
+# spread?
 #
 # ### BEGIN SOLUTION
 # Her credits are always 0, so her agent learns nothing. Her baseline depends on the action, so it is not settled before the draw,
@@ -949,6 +1042,15 @@ swap(".mean()", ".sum()")
 # %% mistake="fit_critic"
 """Your steps are half as long as they should be. This loss has no factor of one half."""
 swap("(error**2).mean()", "0.5 * (error**2).mean()")
+
+# %% mistake="fit_critic"
+"""The critic has not changed. It is the critic's own optimizer that must take the steps."""
+swap("critic_optimizer", "actor_optimizer")
+
+# %% mistake="fit_critic"
+"""You go down the same loss twice. Each step changes the critic, so work out its errors afresh inside the loop."""
+swap("        error = target - agent.critic(obs)[:, 0]\n", "")
+swap("    for _ in", "    error = target - agent.critic(obs)[:, 0]\n    for _ in")
 
 # %% alternative="fit_critic"
 
@@ -1298,6 +1400,14 @@ swap("gamma * lam", "lam")
 """Your loop runs forwards, so each step collects the errors before it. An action can only affect what comes after."""
 swap("reversed(range(len(delta)))", "range(len(delta))")
 
+# %% mistake="gae"
+"""`or` takes single truth values. For arrays, `a | b` is true wherever one of the two is."""
+swap("goes_on = ~(terminated | truncated)", "goes_on = [~(one or other) for one, other in zip(terminated, truncated)]")
+
+# %% mistake="gae"
+"""A step can be terminated and truncated at once, and subtracting both from 1 then gives -1. It is still just one ending."""
+swap("~(terminated | truncated)", "1 - terminated - truncated")
+
 # %% alternative="gae"
 
 
@@ -1431,7 +1541,7 @@ assert np.all((fitted > 0.4) & (fitted < 2.5)) and abs(blank[-1] - 1) < 0.7 and 
 
 # %% [markdown] exercise="entropy" title="the policy's entropy" points=2 minutes=5
 # Return the entropy of each row's softmax, in torch, so that the gradient can flow back. A row that leaves no doubt has
-# the entropy 0.
+# the entropy 0, and its slopes are 0 too.
 #
 # Hint: why do I get nan?
 # A probability was rounded to 0, and 0 times its logarithm is nan. Start from `torch.log_softmax`, which stays finite.
@@ -1449,8 +1559,10 @@ def entropy(logits: torch.Tensor) -> torch.Tensor:
 # %% check="entropy"
 logits = torch.tensor([[1.0, 1.0, 1.0], [0.0, 1.0, 2.0]], requires_grad=True)
 expect("an even row and an uneven one", entropy(logits))
-expect("their slopes in the logits", gradient(entropy(logits), logits))
-expect("a row that leaves no doubt", entropy(torch.tensor([[0.0, 200.0]])))
+expect("the slopes in the uneven row's logits", gradient(entropy(logits), logits)[1])
+certain = torch.tensor([[0.0, 200.0]], requires_grad=True)
+expect("a row that leaves no doubt", entropy(certain))
+expect("the slopes in its logits", gradient(entropy(certain), certain))
 ### BEGIN HIDDEN TESTS
 logits = torch.tensor(rng.normal(size=(6, 4)), dtype=torch.float32, requires_grad=True)
 expect("any rows", (entropy(logits), gradient(entropy(logits), logits)))
@@ -1471,6 +1583,12 @@ swap("torch.log_softmax(logits, dim=-1)", "torch.softmax(logits, dim=-1).log()")
 # %% mistake="entropy"
 """You return one number for the whole batch. Each row is a state, and has an entropy of its own."""
 swap(".sum(dim=-1)", ".sum(dim=-1).mean()")
+
+# %% mistake="entropy"
+"""Your entropies are right, but a probability that is rounded to 0 makes their slopes nan, and one such step would ruin
+the actor. Take the softmax and the logarithm in one step."""
+swap("torch.log_softmax(logits, dim=-1)", "torch.softmax(logits, dim=-1).log()")
+swap(".sum(", ".nansum(")
 
 # %% alternative="entropy"
 
@@ -1522,7 +1640,8 @@ assert settled[0.0][0] > 0.98 and settled[0.1][1] > 0.1 and settled[0.1][2] < 0.
 
 # %% [markdown] exercise="collect" title="collect a rollout" points=3 minutes=10
 # Play `steps` steps in all the copies, drawing the actions from the actor with `sample_actions`. Return a `Rollout` whose
-# arrays have a row for each step. Carry on from wherever `envs` is, without a reset.
+# arrays have a row for each step. The actions stay whole numbers, and the two endings stay True or False. Carry on from
+# wherever `envs` is, without a reset.
 #
 # Hint: where does each step's observation come from?
 # Read `envs.obs` before you step. It is not always the last `next_obs`, because a new episode may have begun.
@@ -1563,7 +1682,10 @@ rng = np.random.default_rng(0)
 envs = EnvBatch([scripted([1, -2, 3], [10.0, 20.0]), scripted([-4, 5, 6, -7], [1.0, 2.0, 3.0], truncated=True)])
 for name, field in zip(Rollout._fields, collect(envs, by_sign(100.0), 3, rng)):
     expect(f"three steps of two copies: {name}", field)
-expect("the rewards of two more steps", collect(envs, by_sign(100.0), 2, rng).reward)
+run = collect(envs, by_sign(100.0), 2, rng)
+expect("the rewards of two more steps", run.reward)
+expect("the actions are whole numbers", np.asarray(run.action).dtype.kind in "iu")
+expect("the types of the endings", [np.asarray(ending).dtype.name for ending in (run.terminated, run.truncated)])
 tosses = [collect(envs, by_sign(0.0), 20, np.random.default_rng(seed)).action for seed in (1, 1, 2)]
 expect("different actions of an undecided actor", len(np.unique(tosses[0])))
 expect("different rollouts from seeds 1, 1, 2", len({str(actions) for actions in tosses}))
@@ -1592,6 +1714,16 @@ swap("sample_actions(actor(tensor(obs)), rng)", "actor(tensor(obs)).argmax(dim=1
 """`reward` and `next_obs` have changed places. `envs.step` and `Rollout` list them in different orders."""
 swap("action, reward, next_obs,", "action, next_obs, reward,")
 
+# %% mistake="collect"
+"""Your actions have become floats, which cannot pick an entry from a row. An array from `np.zeros` holds floats, unless
+you give it a `dtype`."""
+swap("append((obs, action,", "append((obs, action.astype(float),")
+
+# %% mistake="collect"
+"""Your endings have become numbers, and `~` and `|` need True and False. An array from `np.zeros` holds floats, unless
+you give it a `dtype`."""
+swap("next_obs, terminated, truncated))", "next_obs, terminated.astype(float), truncated.astype(float)))")
+
 # %% alternative="collect"
 
 
@@ -1617,13 +1749,15 @@ def rows(array: np.ndarray) -> torch.Tensor:
     return tensor(array).flatten(0, 1)
 
 
-def standardised(advantage: torch.Tensor) -> torch.Tensor:
+def standardised(advantage: torch.Tensor | np.ndarray) -> torch.Tensor:
+    advantage = tensor(advantage)  # NumPy's std differs a little from torch's
     return (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
 
 # %% [markdown] exercise="a2c_update" title="A2C" points=4 minutes=15
-# Carry out steps 2 to 4. The actor's credit is the *standardised* advantage, but the critic's targets use the advantage as `gae`
-# gave it. From `settings` you need `gamma`, `lam`, `entropy_bonus` (which is $\beta$) and `critic_steps`.
+# Carry out steps 2 to 4. The actor's credit is the advantage put through `standardised`, but the critic's targets use
+# the advantage as `gae` gave it. From `settings` you need `gamma`, `lam`, `entropy_bonus` (which is $\beta$) and
+# `critic_steps`.
 #
 # Hint: how do I get the advantages?
 # `state_values` takes `run.obs` and `run.next_obs` as they are, and gives the shapes that `gae` needs. Use `rows` only after that.
@@ -1683,6 +1817,18 @@ swap("rows(advantage + value)", "standardised(rows(advantage)) + rows(value)")
 # %% mistake="a2c_update"
 """The actor's credit has not been standardised."""
 swap("standardised(rows(advantage))", "rows(advantage)")
+
+# %% mistake="a2c_update"
+"""You standardise with NumPy's `std`, which divides by the number of rows. Torch's divides by one less. Either would
+learn, but this check counts on the given `standardised`."""
+swap("standardised(rows(advantage))", "rows((advantage - advantage.mean()) / advantage.std())")
+
+# %% mistake="a2c_update"
+"""A loss must be one number, and `entropy` gives one for each row. Take their mean."""
+swap("entropy(logits).mean()", "entropy(logits)")
+
+# %% alternative="a2c_update"
+swap("standardised(rows(advantage))", "rows(standardised(advantage))")
 
 # %% alternative="a2c_update"
 
@@ -1783,9 +1929,9 @@ LANDER, LANDER_SETTINGS = "LunarLander-v3", Settings(gamma=0.995)
 screen = gym.make(LANDER, render_mode="rgb_array")
 
 
-def fly(agent: Agent):
-    pilot = sampling(agent.actor, np.random.default_rng(SEED))
-    return replay(screen, lambda obs: pilot(obs[None])[0], seed=SEED)
+def fly(agent: Agent, seed: int = SEED):
+    pilot = sampling(agent.actor, np.random.default_rng(seed))
+    return replay(screen, lambda obs: pilot(obs[None])[0], seed=seed)
 
 
 maiden_flight = fly(new_agent(8, 4, LANDER_SETTINGS, SEED))
@@ -1814,7 +1960,7 @@ assert landings.mean() >= 150 and pilot_episodes <= 3000 and np.sum(landings >= 
 fly(pilot)
 
 # %% [markdown]
-# Most flights now end in a good landing, though not every one. If this one went wrong, give `replay` another seed in `fly`.
+# Most flights now end in a good landing, though not every one. For another flight, try `fly(pilot, seed=1)`.
 #
 # Was all the machinery needed? Plain REINFORCE gets the same actor, learning rate, discount and number of steps. To keep the wait short, we
 # compare only the first 150,000 steps, on three seeds.
@@ -1831,8 +1977,9 @@ late = {name: runs[:, 10:].mean() for name, runs in landers.items()}
 assert late["A2C"] > late["REINFORCE"] + 30 and landers["REINFORCE"][:, -1].mean() < 150
 
 # %% [markdown]
-# A2C is well ahead, and REINFORCE is still short of our aim. It has two handicaps. Each of its credits carries the luck of a whole flight. And it must wait
-# for eight flights to end before every update, so the longer it stays in the air, the less often it learns.
+# So few steps may not bring either learner to our aim, but A2C is well ahead. REINFORCE has two handicaps. Each of its
+# credits carries the luck of a whole flight. And it must wait for eight flights to end before every update, so the
+# longer it stays in the air, the less often it learns.
 #
 # Now make the experiment yours. `Settings(gamma=0.995, lam=0.0)` gives settings with one thing changed, and `race` compares them. Does the lander
 # need a high λ? How far does `baseline_update` get? What happens with no entropy bonus, or with ten times the actor's learning rate? And does your pilot
