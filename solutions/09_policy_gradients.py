@@ -1867,14 +1867,13 @@ def learn_a2c(env: str, settings: Settings, seed: int) -> Learner:
 def train_until(learner: Learner, env: str, goal: float, updates: int, episodes: int = 3000) -> tuple[Agent, int, int]:
     """Returns the agent, and the steps and episodes that it trained for."""
     history, rng, validated_at, passed = [], np.random.default_rng(SEED), 0, False
-    turns = list(range(updates))
-    for _ in training(turns, history, smooth=20, levels={"the goal": goal}):
+    for _ in training(range(updates), history, smooth=20, levels={"the goal": goal}):
         agent, steps, history[:] = next(learner)
         if len(history) >= validated_at + 20 and np.mean(history[-20:]) >= goal:
             validated_at = len(history)
             passed = trial_returns(sampling(agent.actor, rng), env, 50, seed=steps).mean() >= goal
         if passed or len(history) >= episodes:
-            turns.clear()  # no turns are left, so the loop ends and draws its last curve
+            break
     return agent, steps, len(history)
 
 
