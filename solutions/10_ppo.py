@@ -97,7 +97,7 @@ plots.graph(places, turns, notes={"home": "reward 1", "lost": "reward 0"}, ends=
 # float to hold. The gradient must reach `log_prob`, and must not reach `old_log_prob`, which is a fact about the past.
 #
 # Hint: what becomes of a quotient under a logarithm?
-# It becomes a difference. Subtract first, and undo the logarithm last.
+# It becomes a difference. Subtract first, and undo the logarithm last, with `torch.exp`.
 #
 # Hint: how do I keep the gradient out?
 # `.detach()` gives a tensor's numbers without their record.
@@ -144,6 +144,14 @@ swap(".detach()", "")
 # %% mistake="probability_ratio"
 """Two tiny probabilities are both rounded to 0, and 0 / 0 is nan. Stay with the logarithms for as long as you can."""
 swap("torch.exp(log_prob - old_log_prob.detach())", "log_prob.exp() / old_log_prob.detach().exp()")
+
+# %% mistake="probability_ratio"
+"""No gradient reaches `log_prob`, so the actor could learn nothing. Detach only the old log-probabilities."""
+swap("log_prob - old_log_prob.detach()", "(log_prob - old_log_prob).detach()")
+
+# %% mistake="probability_ratio"
+"""NumPy's functions cannot carry a gradient, and detaching `log_prob` would lose it. Use torch's own function."""
+swap("torch.exp", "np.exp")
 
 # %% alternative="probability_ratio"
 
@@ -236,6 +244,7 @@ def approx_kl(ratio: torch.Tensor) -> float:
 expect("no change", approx_kl(floats([1.0, 1.0])))
 expect("the ratios 2 and 0.5", approx_kl(floats([2.0, 0.5])))
 expect("three actions that became likelier", approx_kl(floats([1.1, 1.5, 1.2])))
+expect("ratios that carry a gradient", approx_kl(floats([0.8, 1.4]).requires_grad_()))
 expect("it is still a tensor", torch.is_tensor(approx_kl(floats([1.5]))))
 ### BEGIN HIDDEN TESTS
 expect("any ratios", [approx_kl(floats(rng.uniform(0.3, 3, size=rows))) for rows in (1, 4, 9)])
@@ -256,6 +265,10 @@ swap("- torch.log", "+ torch.log")
 # %% mistake="approx_kl"
 """The value is right, but it is still a tensor, which may carry its whole record with it. Take the number out."""
 swap(".item()", "")
+
+# %% mistake="approx_kl"
+"""Ratios that come from a network carry a record for the gradient. Detach them before you hand them to NumPy."""
+swap("torch.log(ratio)", "torch.as_tensor(np.log(ratio.numpy()))")
 
 # %% alternative="approx_kl"
 
@@ -337,6 +350,15 @@ swap("[1.0, -1.6, -3.0]", "[1.0, -1.0, -2.4]")
 """You never use the clipped ratio. In one of the three steps it gives the smaller amount."""
 swap("[1.0, -1.6, -3.0]", "[1.0, -1.0, -3.0]")
 
+# %% mistake="clip_by_hand"
+"""Two are right. For the bad action that has become likelier, compare the two amounts again: which is further below
+0?"""
+swap("-3.0]", "-2.4]")
+
+# %% mistake="clip_by_hand"
+"""Two are right. For the good action you take the clipped amount, but is it the smaller one?"""
+swap("[1.0,", "[1.6,")
+
 # %% [markdown]
 # The minimum makes the objective a pessimist. A change for the better is credited only up to the clip, while a change
 # for the worse is charged in full. So if an action has drifted the wrong way, its gradient is still there to bring it
@@ -401,6 +423,23 @@ swap("advantage.detach()", "advantage")
 """Your clip is always 0.2 wide. Use the argument."""
 swap("1 - clip, 1 + clip", "0.8, 1.2")
 
+# %% mistake="clipped_loss"
+"""You clip the product of the ratio and the advantage. Clip the ratio alone, and multiply afterwards."""
+swap("clipped * advantage", "(ratio * advantage).clamp(1 - clip, 1 + clip)")
+
+# %% mistake="clipped_loss"
+"""You clip to a range around 0. An unchanged policy has the ratio 1, so the range lies around 1."""
+swap("1 - clip, 1 + clip", "-clip, clip")
+
+# %% mistake="clipped_loss"
+"""You take two means, and then the smaller. Each row picks its own smaller amount, and the mean comes last."""
+swap("ratio * advantage, clipped * advantage", "(ratio * advantage).mean(), (clipped * advantage).mean()")
+
+# %% mistake="clipped_loss"
+"""Python's `min`, `max` and `if` compare single numbers. For whole tensors you need torch's functions, which work entry
+by entry."""
+swap("torch.minimum", "min")
+
 # %% alternative="clipped_loss"
 
 
@@ -457,7 +496,8 @@ assert summit(0.4, 0.8) > 0.65
 #
 # The walker's batch was huge. Real batches are small and noisy, which is a second reason not to follow one too far.
 # Take a bandit whose two arms pay 0 and 1 on average, with a standard deviation of 3. In 16 pulls the worse arm will
-# often look better. We train 500 separate learners, side by side in one tensor, in each of three ways.
+# often look better. We train 500 separate learners, side by side in one tensor, in each of three ways: with
+# one gradient step on each batch, with 50, and with 50 on the clipped objective.
 
 # %% experiment="noisy_bandit"
 NO_CLIP = 1e6  # so wide that it never acts
@@ -484,6 +524,8 @@ gamblers = {name: bandit_runs(*way) for name, way in ways.items()}
 for (name, runs), ax in zip(gamblers.items(), plots.panels(3, sharey=True)):
     ax.plot(np.arange(1, 31), runs[:40].T, color="grey", linewidth=0.5, alpha=0.5)
     plots.curves({"mean of 500": runs}, "round", "probability of the better arm", title=name, ax=ax)
+    ax.label_outer()
+    ax.get_legend().remove()
     print(
         f"{name}: {runs[:, -1].mean():.2f} at the end, and {np.mean(runs[:, -1] < 0.1):.0%} of learners are below 0.1"
     )
@@ -496,10 +538,11 @@ assert np.mean(np.abs(np.diff(rash)).max(axis=1) > 0.8) > 0.15 and np.abs(np.dif
 assert abs(rash[:, -5:].mean() - rash[:, 10:15].mean()) < 0.08
 
 # %% [markdown]
-# Each grey line is one learner. With one step a batch they are safe but slow. With 50 unclipped steps they stake
-# everything on each batch. One lucky pull can throw a learner from one extreme to the other, so at any time about a
-# fifth of them are sure of the wrong arm, and their mean stops improving. The clipped learners take just as many steps,
-# yet no single batch can carry them far, so the luck has time to even out.
+# Each grey line is one learner, and the blue one is the mean of all 500. With one gradient step a batch they are safe
+# but slow. With 50 unclipped steps they stake everything on each batch. One lucky pull can throw a learner from one
+# extreme to the other, so at any time about a fifth of them are sure of the wrong arm, and their mean stops improving.
+# The clipped learners take just as many steps, yet no single batch can carry them far, so the luck has time to even
+# out.
 
 # %% [markdown] written="clip_question" title="what the clip does not promise" points=2
 # A friend says: "With `clip = 0.2`, no ratio can ever leave the range from 0.8 to 1.2, so the `min` in the formula is
@@ -694,6 +737,10 @@ collector.collect(remainder, steps=2)  # copy 0 terminates in the very last step
 rollout = collector.collect(remainder, steps=3)
 expect("obs in a second rollout", by_copy(rollout.obs))
 expect("real in a second rollout", by_copy(rollout.real))
+envs, calls = scripted_copies(*TWO_SCRIPTS), itertools.count()
+rollout = Collector(envs, seed=0).collect(lambda obs: np.full(2, next(calls)), steps=2)
+expect("actions stored, if the policy answers 0, then 1, and so on", by_copy(rollout.action))
+expect("actions that the copies received from it", [one.actions for one in envs.envs])
 ### BEGIN HIDDEN TESTS
 endings = ["terminated", "truncated"] * 2
 scripts = [(rng.integers(50, size=n + 1), rng.normal(size=n), end) for n, end in zip(rng.permutation(4) + 1, endings)]
@@ -743,6 +790,30 @@ swap("rows.append((self.obs,", "rows.append((next_obs,")
 # %% mistake="collector"
 """Your `real` is True at the reset steps, and False at the others. It should be the other way round."""
 swap("~self.ended", "self.ended")
+
+# %% mistake="collector"
+"""You ask the policy twice in a step. A policy that draws at random may answer differently, and then the action that
+you store is not the one that was played."""
+swap("step(action)", "step(policy(self.obs))")
+
+# %% mistake="collector"
+"""You ask the policy again for the row that you store. A policy that draws at random may now name another action than
+the one that was played."""
+swap("(self.obs, action,", "(self.obs, policy(self.obs),")
+
+# %% mistake="collector"
+"""You write into `self.obs` in place. Every row holds that same array, so they all end up showing the last
+observation."""
+swap("self.obs, self.ended = next_obs,", "self.obs[:], self.ended = next_obs,")
+
+# %% mistake="collector"
+"""`or`, `not` and `if` want a single True or False, and here there is one for each copy. `any` and `all` would mix the
+copies up. The first hint has the operators for arrays."""
+swap("terminated | truncated", "terminated or truncated")
+
+# %% mistake="collector"
+"""`step` returns five things, of which the last is `info`."""
+swap("truncated, _ =", "truncated =")
 
 # %% alternative="collector"
 swap("~self.ended))", "np.array([not ended for ended in self.ended])))")
@@ -809,7 +880,8 @@ class Samples(NamedTuple):
 
 # %% [markdown] exercise="advantages_and_targets" title="advantages and targets" points=3 minutes=10
 # Return the advantage and the target of every step, reset steps included. Get the values of `rollout.obs` and of
-# `rollout.next_obs` from the critic, scale the rewards, and call `gae`. Leave the rollout as it is.
+# `rollout.next_obs` from the critic, scale the rewards, and call `gae`, which wants NumPy arrays. Leave the rollout as
+# it is.
 #
 # Hint: how do I get the values as an array?
 # A network accepts any number of leading axes. So `critic(floats(rollout.obs))` has the shape (steps, copies, 1), and
@@ -888,6 +960,21 @@ swap("rollout.terminated, rollout.truncated", "rollout.truncated, rollout.termin
 """You scale the rollout's own rewards in place, so a second call would scale them again. Make a new array."""
 swap("reward = settings.reward_scale * rollout.reward", "reward = rollout.reward\n    reward *= settings.reward_scale")
 
+# %% mistake="advantages_and_targets"
+"""Every copy gets the values of copy 0. The critic's output has three axes here, so `[:, 0]` picks a copy. It is the
+last axis that you want to drop."""
+swap(
+    "obs))[..., 0].numpy()\n        next_value = critic(floats(rollout.next_obs))[..., 0]",
+    "obs))[:, 0].numpy()\n        next_value = critic(floats(rollout.next_obs))[:, 0]",
+)
+
+# %% mistake="advantages_and_targets"
+"""Tensors and arrays are mixed. The critic takes and gives tensors, while the rollout and `gae` use NumPy arrays."""
+swap(
+    ".numpy()\n        next_value = critic(floats(rollout.next_obs))[..., 0].numpy()",
+    "\n        next_value = critic(floats(rollout.next_obs))[..., 0]",
+)
+
 # %% alternative="advantages_and_targets"
 
 
@@ -957,6 +1044,10 @@ swap("(advantage - advantage.mean())", "advantage")
 # %% mistake="normalise"
 """You change the caller's array. Operators such as `-=` work in place."""
 swap("return (advantage - advantage.mean())", "advantage -= advantage.mean()\n    return advantage")
+
+# %% mistake="normalise"
+"""Only the mean is divided, since division comes before subtraction. Add brackets."""
+swap("(advantage - advantage.mean())", "advantage - advantage.mean()")
 
 # %% alternative="normalise"
 
@@ -1053,9 +1144,12 @@ def make_samples(rollout, actor, critic, settings):
 # ### Minibatches
 #
 # A rollout of the lander gives about 2,000 samples. We shuffle them, deal them into 8 **minibatches**, and take a
-# gradient step on each. One such pass through all the samples is an **epoch**. With 6 epochs we get 48 steps from a
-# rollout, where A2C's actor got one. The shuffle matters, since neighbouring rows come from the same moment, and a
-# minibatch should be a fair sample of the whole.
+# gradient step on each. One such pass through all the samples is an **epoch**. With 6 epochs we get 48 gradient steps
+# from a rollout, where A2C's actor got one. The shuffle matters, since neighbouring rows come from the same moment, and
+# a minibatch should be a fair sample of the whole.
+#
+# Two tools do the work. `rng.permutation(n)` gives the numbers from 0 to n − 1 in a random order, and indexing a tensor
+# with them shuffles its rows. The slice `[start::count]` takes one row in every `count`, as when cards are dealt.
 #
 # A friend has written this part. Her agent runs without an error, and learns nothing. So she tries a test that every
 # PPO should pass: *before the first gradient step, every ratio must be 1.*
@@ -1088,6 +1182,9 @@ assert (her_ratios[:8] - 1).abs().max() > 0.005
 #
 # Hint: how many times does she call `rng.permutation`?
 # `for part in samples` goes through the five tensors.
+#
+# Hint: how do I get at the rows?
+# Through one of the tensors. `samples` itself is a tuple of five, so `len(samples)` is 5, and `samples[0]` is `obs`.
 
 
 # %% answer="minibatches"
@@ -1153,6 +1250,14 @@ swap("part[order]", "part[order[: len(order) // count * count]]")
 # %% mistake="minibatches"
 """Your shuffle does not come from `rng`, so the same seed does not give the same minibatches."""
 swap("rng.permutation", "np.random.permutation")
+
+# %% mistake="minibatches"
+"""`len(samples)` is 5, the number of tensors in a `Samples`. The number of rows is the length of one of them."""
+swap("len(samples.obs)", "len(samples)")
+
+# %% mistake="minibatches"
+"""A `Samples` is a tuple of five tensors, and has no rows of its own. Index each of the tensors."""
+swap("[part[order] for part in samples]", "samples[order.numpy()]")
 
 # %% alternative="minibatches"
 
@@ -1272,6 +1377,16 @@ swap("entropy(logits)", "entropy(logits.detach())")
 # %% mistake="ppo_loss"
 """You halve the squared error. Its only factor here is `value_weight`."""
 swap("* value_loss", "* value_loss / 2")
+
+# %% mistake="ppo_loss"
+"""You square the mean of the errors, in which too high and too low cancel. Square each error first."""
+swap("((critic(batch.obs)[:, 0] - batch.target) ** 2).mean()", "(critic(batch.obs)[:, 0] - batch.target).mean() ** 2")
+
+# %% mistake="ppo_loss"
+"""A variable of yours has the name of a function that you call, such as `entropy`, and hides it. Give it another
+name."""
+swap("    return actor_loss", "    entropy = entropy(logits)\n    return actor_loss")
+swap("* entropy(logits).mean()", "* entropy.mean()")
 
 # %% alternative="ppo_loss"
 
@@ -1398,7 +1513,8 @@ def ppo_update(actor, critic, optimizer, samples, settings, rng):
 # 3. Learn from the samples for a few epochs.
 # 4. Throw them away. The new policy is now the old one.
 #
-# There is no replay buffer. PPO stretches a batch over a few dozen steps, but it is still an on-policy method.
+# There is no replay buffer. PPO stretches a batch over a few dozen gradient steps, but it is still an on-policy
+# method.
 
 # %% [markdown] exercise="ppo_round" title="a round of PPO" points=3 minutes=8
 # Play one round, with `settings.steps` steps from each copy, and return the update's KL. Draw the actions with `rng`.
@@ -1427,10 +1543,10 @@ def ppo_round(
 
 
 # %% check="ppo_round"
-def play_rounds(envs, actor, critic, rounds, lr, **settings):
+def play_rounds(envs, actor, critic, rounds, lr, seed=0, **settings):
     """The last round's KL, after learning by plain gradient descent."""
     optimizer = torch.optim.SGD([*actor.parameters(), *critic.parameters()], lr=lr)
-    collector, rng = Collector(envs, seed=0), np.random.default_rng(0)
+    collector, rng = Collector(envs, seed=0), np.random.default_rng(seed)
     settings = Settings(gamma=0.9, lam=0.8, reward_scale=0.5, minibatches=1, value_weight=0.5, **settings)
     return [ppo_round(collector, actor, critic, optimizer, settings, rng) for _ in range(rounds)][-1]
 
@@ -1442,9 +1558,15 @@ expect("the critic after them", weights(critic))
 envs, actor = scripted_copies(*[([1] * 41, [0] * 40, "truncated")] * 25), line(np.log(3), 0.0)
 kl = play_rounds(envs, actor, line(0.0), rounds=1, lr=1.0, steps=40, epochs=1, entropy_bonus=1.0)
 share = np.mean([one.actions for one in envs.envs])
-expect("about how often an action with the probability 0.25 is taken", share, atol=0.12)
+expect("about how often an action with the probability 0.25 is taken", share, atol=0.09)
 expect("the actor, after a round with nothing to earn but entropy", weights(actor))
 expect("about that round's KL", kl, atol=0.025)
+plays = set()
+for seed in (1, 1, 2):
+    envs = scripted_copies(*[([1] * 11, [0] * 10, "truncated")] * 4)
+    play_rounds(envs, line(0.0, 0.0), line(0.0), rounds=1, lr=0.0, seed=seed, steps=10, epochs=1)
+    plays.add(str([one.actions for one in envs.envs]))
+expect("different rollouts from seeds 1, 1, 2", len(plays))
 ### BEGIN HIDDEN TESTS
 scripts = [(rng.normal(size=n + 1), rng.normal(size=n), end) for n, end in [(2, "truncated"), (4, "terminated")]]
 critic = given_network([1, 3, 1], rng)
@@ -1470,6 +1592,19 @@ swap("return ppo_update", "ppo_update")
 """The update runs under `torch.no_grad()` too, so the loss has no gradient. Only the collecting can do without one."""
 swap("    return ppo_update", "    with torch.no_grad():\n        return ppo_update")
 
+# %% mistake="ppo_round"
+"""Your draws do not come from `rng`, so the same seed does not give the same run."""
+swap("obs)), rng)", "obs)), np.random.default_rng(np.random.randint(2**31)))")
+
+# %% mistake="ppo_round"
+"""You make a generator of your own with a fixed seed, so the same random numbers come up again and again. Draw from
+`rng`."""
+swap("obs)), rng)", "obs)), np.random.default_rng(0))")
+
+# %% mistake="ppo_round"
+"""You hand `sample_actions` probabilities. It wants logits, and takes the softmax itself."""
+swap("actor(floats(obs))", "actor(floats(obs)).softmax(dim=-1)")
+
 # %% alternative="ppo_round"
 
 
@@ -1481,6 +1616,12 @@ def ppo_round(collector, actor, critic, optimizer, settings, rng):
     samples = make_samples(collector.collect(policy, settings.steps), actor, critic, settings)
     return ppo_update(actor, critic, optimizer, samples, settings, rng)
 
+
+# %% alternative="ppo_round"
+swap(
+    "sample_actions(actor(floats(obs)), rng)",
+    "np.array([rng.choice(len(p), p=p) for p in actor(floats(obs)).double().softmax(dim=-1).numpy()])",
+)
 
 # %% [markdown]
 # ### Probes first
@@ -1591,8 +1732,8 @@ def learn_lander(seed: int, settings: Settings = LANDER) -> Iterator[tuple[Calla
 # %% experiment="train_lander"
 need_box2d()
 learner, returns, kls, seconds = learn_lander(SEED), [], [], 0.0
-best_score, best_actor, turns = -np.inf, None, list(range(1, 201))
-for turn in training(turns, returns, "round", "mean of the last 30 returns"):
+best_score, best_actor = -np.inf, None
+for turn in training(range(1, 201), returns, "round", "mean of the last 30 returns"):
     began = time.perf_counter()
     policy, actor, recent, kl = next(learner)
     seconds += time.perf_counter() - began
@@ -1603,7 +1744,7 @@ for turn in training(turns, returns, "round", "mean of the last 30 returns"):
         if score > best_score:
             best_score, best_actor = score, copy.deepcopy(actor)
         if score >= 250:
-            turns.clear()  # no turns are left, so the loop ends and draws its last curve
+            break
 best_actor = best_actor or actor  # if you interrupted it before the first validation
 print(f"\n{len(returns)} rounds, or {len(returns) * LANDER.copies * LANDER.steps:,} steps, in {seconds:.0f} s.")
 print(f"The best validation score was {best_score:.0f}, and the KL of a typical round was {np.median(kls):.3f}.")
@@ -1615,12 +1756,12 @@ assert seconds < 60
 
 # %% [markdown]
 # The first landers crash. The next ones learn to stay in the air, and then to come down on their legs. The curve has
-# flat stretches, in which the landers hover and hardly an episode ends. It may also finish well below the validation
-# score. It averages flights that began many rounds ago, and their actions were drawn at random: a lander that keeps
-# trying its engines on the ground never comes to rest, and misses the last 100.
+# flat stretches, in which the landers hover and hardly an episode ends. It may also dip, and finish well below the
+# validation score. It averages flights that began many rounds ago, and their actions were drawn at random: a lander
+# that keeps trying its engines on the ground never comes to rest, and misses the last 100.
 #
-# Look at the KL, too. We never asked for any particular value, yet the clip has kept it near 0.01, the kind of limit
-# that TRPO enforces.
+# Look at the printed KL, too. We never asked for any particular value, yet the clip has kept it near 0.01, the kind of
+# limit that TRPO enforces.
 #
 # A validation score that ended the training is partly luck. So the final test uses 100 episodes that played no part in
 # it.
@@ -1649,14 +1790,14 @@ replay(gym.make("LunarLander-v3", render_mode="rgb_array"), pilot, seed=SEED)
 # ### What does the clip do?
 #
 # It is time for an ablation, as in chapter 8: take one part out, and leave everything else alone. We compare PPO with
-# two relatives, on five seeds each. One takes the same 48 steps a rollout with no clip. The other takes a single step
-# on each whole rollout, like A2C. This is the chapter's longest cell, and takes about a minute.
+# two relatives, on five seeds each. One takes the same 48 gradient steps a round, with no clip. The other takes a
+# single one on the whole rollout, like A2C. This is the chapter's longest cell, and takes about a minute.
 
 # %% experiment="ablation"
 variants = {
     "PPO": LANDER,
     "no clip": Settings(clip=NO_CLIP),
-    "one step a rollout": Settings(epochs=1, minibatches=1),
+    "one gradient step": Settings(epochs=1, minibatches=1),
 }
 records = {name: [] for name in variants}
 for name, run in progress(list(itertools.product(variants, range(5))), "runs"):
@@ -1676,20 +1817,20 @@ for name, runs in scores.items():
 
 # %% claim
 late = {name: runs[:, -10:].mean() for name, runs in scores.items()}
-assert late["PPO"] > late["no clip"] + 30 and late["PPO"] > late["one step a rollout"] + 80
+assert late["PPO"] > late["no clip"] + 30 and late["PPO"] > late["one gradient step"] + 80
 assert moves["no clip"].max() > 1 and np.median(moves["no clip"]) > 15 * np.median(moves["PPO"])
-assert np.median(moves["PPO"]) > 8 * np.median(moves["one step a rollout"])
+assert np.median(moves["PPO"]) > 8 * np.median(moves["one gradient step"])
 assert scores["no clip"][:, 4:30].max() > -20
 assert np.max(np.fmax.accumulate(scores["no clip"], axis=1)[:, 5:] - scores["no clip"][:, 5:]) > 80
 
 # %% [markdown]
-# Read the right panel first, where each step up the axis is a factor of ten. With one step a rollout the policy hardly
-# moves, and on the left it learns slowly. (A larger learning rate might help it. We changed one thing only.)
+# Read the right panel first, where each mark on the axis is a factor of ten. With one gradient step a round the policy
+# hardly moves, and on the left it learns slowly. (A larger learning rate might help it. We changed one thing only.)
 #
-# Without the clip, the KL is tens of times PPO's, and in some rounds it passes 1. That is as far as the walker's leap
-# from 0.2 to 0.85. These runs do learn, and for a while they may even lead. But they cannot keep what they have
-# learned: the return lurches up and down, and a run may collapse for good. PPO takes the same number of steps on the
-# same amount of data, and on average ends well ahead.
+# Without the clip, the KL is tens of times PPO's, or even a hundred times, and can pass 1. That is as far as the
+# walker's leap from 0.2 to 0.85. These runs do learn, and for a while they may even lead. But they cannot keep what
+# they have learned: the return lurches up and down, and a run may collapse for good. PPO takes as many gradient steps
+# on the same amount of data, and on average ends well ahead.
 
 # %% [markdown] written="gauges_question" title="read the gauges" points=2
 # Two friends ask for help with their PPO agents, on other tasks. Ada's return climbs, falls off a cliff, and climbs
